@@ -1,0 +1,128 @@
+"""Turn documents and count matrices into integer codes, refusing what is not counts of words."""
+
+import itertools
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+MAX_TOKENS = 500_000_000
+MAX_WORDS = 10_000_000
+
+Word = str | int
+
+
+class Coded(NamedTuple):
+    """Documents as one run of codes: ``types[codes[i]]`` is token ``i``."""
+
+    codes: np.ndarray
+    offsets: np.ndarray
+    types: list[Any]
+
+
+def check_size(num_tokens: float, num_words: int) -> None:
+    """Refuse a corpus past the stated limits."""
+    if num_tokens > MAX_TOKENS:
+        raise ValueError(f"the corpus has {num_tokens:,.0f} tokens; the limit is {MAX_TOKENS:,}")
+    if num_words > MAX_WORDS:
+        raise ValueError(f"the vocabulary has {num_words:,} words; the limit is {MAX_WORDS:,}")
+
+
+def as_words(values: Iterable[Any]) -> list[Word]:
+    """Return plain strings or plain ints, refusing anything else and a mixture."""
+    values = list(values)
+    if all(isinstance(value, str) for value in values):
+        return [str(value) for value in values]
+    if all(isinstance(value, Integral) for value in values):
+        return [int(value) for value in values]
+    odd = next((v for v in values if not isinstance(v, str | Integral)), "a mixture")
+    raise ValueError(f"words must be all strings or all whole numbers; found {odd!r}")
+
+
+def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
+    """Return the texts, with a missing one as an empty one."""
+    if isinstance(texts, str | bytes | Mapping | pd.DataFrame) or not isinstance(texts, Iterable):
+        raise ValueError(f"expected a list or column of texts, not a {type(texts).__name__}")
+    checked = []
+    for position, text in enumerate(texts):
+        if not isinstance(text, str) and pd.isna(text) is not True:
+            raise ValueError(f"document {position} is a {type(text).__name__}, not a text")
+        checked.append(text if isinstance(text, str) else "")
+    return tuple(checked)
+
+
+def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
+    """Number the distinct tokens in order of appearance."""
+    index: dict[Any, int] = defaultdict(itertools.count().__next__)
+    codes, offsets = array("i"), [0]
+    for position, tokens in enumerate(documents):
+        if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
+            raise ValueError(
+                f"document {position} is a {type(tokens).__name__}, not a list of tokens; "
+                "for raw text use Corpus.from_texts"
+            )
+        try:
+            codes.extend(map(index.__getitem__, tokens))
+        except TypeError as error:
+            raise ValueError(f"document {position} is not a flat list of tokens") from error
+        offsets.append(len(codes))
+        check_size(len(codes), len(index))
+    return Coded(np.asarray(codes, np.int32), np.array(offsets), as_words(index))
+
+
+def code_matrix(counts: Any, vocabulary: Sequence[Any] | None) -> Coded:
+    """Spell out a documents-by-words matrix as tokens, in column order."""
+    try:
+        matrix = sparse.csr_array(
+            counts if sparse.issparse(counts) else np.asarray(counts), dtype=np.float64, copy=True
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError("counts must be a documents-by-words matrix of numbers") from error
+    if matrix.ndim != 2:
+        raise ValueError(f"counts must be a documents-by-words matrix, not {matrix.ndim}-D")
+    matrix.sum_duplicates()
+    for wrong, cause in [
+        (~np.isfinite(matrix.data), "missing or infinite"),
+        (matrix.data < 0, "negative"),
+        (matrix.data != np.floor(matrix.data), "not a whole number (TF-IDF weights?)"),
+    ]:
+        if wrong.any():
+            entry = wrong.argmax()
+            row = np.searchsorted(matrix.indptr, entry, side="right") - 1
+            raise ValueError(
+                f"the count in row {row}, column {matrix.indices[entry]} is {cause}: "
+                f"{matrix.data[entry]:g}. Topic models need raw word counts"
+            )
+    check_size(matrix.data.sum(), matrix.shape[1])
+
+    types = as_words(range(matrix.shape[1]) if vocabulary is None else vocabulary)
+    if len(types) != matrix.shape[1]:
+        raise ValueError(f"{matrix.shape[1]} columns, but {len(types)} words in the vocabulary")
+    check_distinct("word", types)
+    repeats = matrix.data.astype(np.int64)
+    offsets = np.concatenate([[0], np.cumsum(repeats)])[matrix.indptr]
+    return Coded(np.repeat(matrix.indices.astype(np.int32), repeats), offsets, types)
+
+
+def check_distinct(what: str, labels: Sequence[Any]) -> None:
+    """Refuse labels that would not identify one thing each."""
+    repeated = pd.Index(labels).duplicated()
+    if repeated.any():
+        raise ValueError(f"the {what} {labels[repeated.argmax()]!r} appears more than once")
+
+
+def count_by_doc(flags: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Count the flagged tokens of each document."""
+    return np.diff(np.searchsorted(np.flatnonzero(flags), offsets))
+
+
+def recode(coded: Coded, new_codes: np.ndarray, types: list[Any]) -> Coded:
+    """Replace each code by ``new_codes[code]``, dropping tokens whose new code is negative."""
+    codes = new_codes.astype(np.int32)[coded.codes]
+    dropped = np.searchsorted(np.flatnonzero(codes < 0), coded.offsets)
+    return Coded(codes[codes >= 0], coded.offsets - dropped, types)

@@ -1,0 +1,392 @@
+"""The corpus that topic models are fitted to."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from latentzoo.data import coding
+from latentzoo.data.checks import whole_number
+from latentzoo.data.coding import Coded, Word
+from latentzoo.data.text import Preparation
+
+_DROPPED, _UNKNOWN = -1, -2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Documents as word ids. Build one with `from_texts`, `from_tokens` or `from_matrix`.
+
+    Attributes
+    ----------
+    words : ndarray, shape (token,)
+        Index into `vocabulary` of every token, document after document, in reading order.
+    offsets : ndarray, shape (doc + 1,)
+        Document ``d`` is ``words[offsets[d]:offsets[d + 1]]``.
+    vocabulary : list of str or of int
+    ids : list of str or of int
+        A distinct label for each document.
+    num_unknown : ndarray, shape (doc,)
+        Tokens that `encode` left out because the vocabulary lacks them.
+    preparation : Preparation or None
+        How text became words, if the corpus was made from text.
+    texts : tuple of str or None
+        The raw texts. They are held in memory only, and never saved with a fit.
+    unnamed : bool
+        Whether the words are only the column numbers of a matrix.
+
+    Examples
+    --------
+    >>> corpus = Corpus.from_texts(["Cats chase mice.", "It is.", "Mice, mice!"])
+    >>> corpus
+    Corpus(3 documents, 5 tokens, 3 words)
+    >>> corpus.vocabulary
+    ['cats', 'chase', 'mice']
+    >>> corpus.to_matrix().toarray().tolist()
+    [[1, 1, 1], [0, 0, 0], [0, 0, 2]]
+    """
+
+    words: np.ndarray
+    offsets: np.ndarray
+    vocabulary: list[Word]
+    ids: list[Word]
+    num_unknown: np.ndarray
+    preparation: Preparation | None = None
+    texts: tuple[str, ...] | None = None
+    unnamed: bool = False
+
+    def __post_init__(self) -> None:
+        # Kernels do not check indices, and a corpus can come from a file.
+        lengths = np.diff(self.offsets)
+        if not (
+            len(self.ids) == len(lengths) == len(self.num_unknown)
+            and (self.offsets[0], self.offsets[-1]) == (0, len(self.words))
+            and (lengths >= 0).all()
+            and self.words.min(initial=0) >= 0
+            and self.words.max(initial=-1) < len(self.vocabulary)
+        ):
+            raise ValueError("the corpus's words, offsets, vocabulary and ids do not fit together")
+        self.words.flags.writeable = self.offsets.flags.writeable = False
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str],
+        *,
+        ids: Iterable[Any] | None = None,
+        language: str = "en",
+        stop_words: Iterable[str] | None = None,
+        stemmer: str | None = None,
+        min_length: int = 2,
+        min_df: float = 1,
+        max_df: float = 1.0,
+        max_words: int | None = None,
+    ) -> "Corpus":
+        """Tokenise raw texts: lower case, without stop words, numbers or punctuation.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            A missing text counts as an empty document.
+        ids : iterable, optional
+            Distinct document labels. By default a Series' index, or else positions.
+        language : {"en"}
+        stop_words : iterable of str, optional
+            Replaces the language's built-in list; ``[]`` keeps every word.
+        stemmer : {None, "porter", "snowball"}
+            Merge words that share a stem. The vocabulary shows each stem's commonest form.
+        min_length : int
+            Drop words with fewer characters.
+        min_df, max_df, max_words
+            As for `prune`. By default nothing is pruned.
+        """
+        preparation = Preparation.create(
+            language=language, stop_words=stop_words, stemmer=stemmer, min_length=min_length
+        )
+        checked = coding.as_texts(texts)
+        coded = coding.code_tokens(map(preparation.tokens, checked))
+        forms = pd.DataFrame(
+            {
+                "word": [preparation.word(token) for token in coded.types],
+                "count": np.bincount(coded.codes, minlength=len(coded.types)),
+            }
+        )
+        forms = forms.groupby("word", as_index=False).sum()
+        forms["stem"] = preparation.stems(forms["word"].tolist())
+        commonest = forms.sort_values("count", ascending=False, kind="stable")
+        vocabulary = sorted(commonest.drop_duplicates("stem")["word"])
+        coded = coding.recode(coded, _look_up(coded.types, vocabulary, preparation), vocabulary)
+        corpus = _assemble(coded, ids, texts, preparation=preparation, texts=checked)
+        return corpus.prune(min_df=min_df, max_df=max_df, max_words=max_words)
+
+    @classmethod
+    def from_tokens(
+        cls, documents: Iterable[Iterable[Word]], *, ids: Iterable[Any] | None = None
+    ) -> "Corpus":
+        """Take lists of tokens, strings or ints, exactly as they are. The vocabulary is sorted."""
+        coded = coding.code_tokens(documents)
+        vocabulary = sorted(coded.types)
+        coded = coding.recode(coded, _look_up(coded.types, vocabulary, None), vocabulary)
+        return _assemble(coded, ids, documents)
+
+    @classmethod
+    def from_matrix(
+        cls,
+        counts: Any,
+        vocabulary: Sequence[Word] | None = None,
+        *,
+        ids: Iterable[Any] | None = None,
+    ) -> "Corpus":
+        """Take a documents-by-words matrix of counts, keeping every column, in order.
+
+        Parameters
+        ----------
+        counts : array, sparse matrix or DataFrame
+            Whole, non-negative numbers. A DataFrame's labels serve as `vocabulary` and `ids`.
+        vocabulary : sequence, optional
+            The word of each column. By default the column numbers.
+        ids : iterable, optional
+        """
+        if vocabulary is None and isinstance(counts, pd.DataFrame):
+            vocabulary = counts.columns
+        if isinstance(vocabulary, dict):  # scikit-learn's `vocabulary_` is not in column order
+            raise ValueError("vocabulary must list the words in column order, not be a dict")
+        coded = coding.code_matrix(counts, vocabulary)
+        return _assemble(coded, ids, counts, unnamed=vocabulary is None)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return (
+            f"Corpus({len(self):,} documents, {self.num_tokens:,} tokens, "
+            f"{len(self.vocabulary):,} words)"
+        )
+
+    @property
+    def num_tokens(self) -> int:
+        """The number of tokens in all documents."""
+        return len(self.words)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of tokens in each document."""
+        return np.diff(self.offsets)
+
+    @property
+    def docs(self) -> np.ndarray:
+        """The position of every token's document."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def to_matrix(self) -> sparse.csr_array:
+        """Return the documents-by-words counts as a SciPy CSR array."""
+        entries = np.ones(self.num_tokens, np.int64), self.words.copy(), self.offsets.copy()
+        matrix = sparse.csr_array(entries, shape=(len(self), len(self.vocabulary)))
+        matrix.sum_duplicates()
+        return matrix
+
+    def prune(
+        self, *, min_df: float = 1, max_df: float = 1.0, max_words: int | None = None
+    ) -> "Corpus":
+        """Drop rare and ubiquitous words. Every document keeps its place, even if emptied.
+
+        Parameters
+        ----------
+        min_df, max_df : int or float
+            The fewest and most documents a word may occur in: a number of documents if an int,
+            a share of them if a float.
+        max_words : int, optional
+            Then keep only this many words, those with the most tokens.
+        """
+        matrix = self.to_matrix()
+        in_docs = np.bincount(matrix.indices, minlength=len(self.vocabulary))
+        keep = np.flatnonzero(
+            (in_docs >= _num_docs("min_df", min_df, len(self)) - 1e-9)
+            & (in_docs <= _num_docs("max_df", max_df, len(self)) + 1e-9)
+        )
+        if max_words is not None:
+            by_frequency = np.argsort(-matrix.sum(axis=0)[keep], kind="stable")
+            keep = np.sort(keep[by_frequency[: whole_number("max_words", max_words)]])
+        if self.num_tokens and not len(keep):
+            raise ValueError(f"min_df={min_df} and max_df={max_df} leave no words")
+        new_codes = np.full(len(self.vocabulary), _DROPPED)
+        new_codes[keep] = np.arange(len(keep))
+        words, offsets, vocabulary = coding.recode(
+            self._coded(), new_codes, [self.vocabulary[i] for i in keep]
+        )
+        return dataclasses.replace(
+            self, words=words, offsets=offsets, vocabulary=vocabulary, unnamed=False
+        )
+
+    def take(self, positions: Any) -> "Corpus":
+        """Return the documents at these distinct positions, with the whole vocabulary."""
+        positions = np.arange(len(self))[positions]
+        lengths = self.lengths[positions]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        tokens = np.arange(offsets[-1]) + np.repeat(self.offsets[positions] - offsets[:-1], lengths)
+        return dataclasses.replace(
+            self,
+            words=self.words[tokens],
+            offsets=offsets,
+            ids=[self.ids[i] for i in positions],
+            num_unknown=self.num_unknown[positions],
+            texts=self.texts and tuple(self.texts[i] for i in positions),
+        )
+
+    def split(self, test_share: float = 0.1, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
+        """Hold out a random share of the documents. Returns (train, test), with one vocabulary."""
+        if not isinstance(test_share, Real) or not 0 < test_share < 1 or len(self) < 2:
+            raise ValueError("split needs two or more documents and a share between 0 and 1")
+        size = min(max(1, round(test_share * len(self))), len(self) - 1)
+        held_out = np.random.default_rng(seed).permutation(len(self)) < size
+        return self.take(~held_out), self.take(held_out)
+
+    def encode(self, documents: Any) -> "Corpus":
+        """Prepare new documents exactly as this corpus's were, and match them to its vocabulary.
+
+        Parameters
+        ----------
+        documents : str, texts, token lists, count matrix or Corpus
+            A Corpus made from texts is prepared again from them, whatever its own options were.
+
+        Returns
+        -------
+        Corpus
+            Its `num_unknown` counts, for each document, the tokens that matched no word.
+        """
+        new = documents if isinstance(documents, Corpus) else self._gather(documents)
+        if (new.vocabulary, new.preparation) == (self.vocabulary, self.preparation):
+            return new
+        if new.unnamed and (not self.unnamed or len(new.vocabulary) != len(self.vocabulary)):
+            raise ValueError(
+                "the matrix's columns have no names, so they cannot be matched to the fitted "
+                "vocabulary; use Corpus.from_matrix(counts, vocabulary)"
+            )
+        if new.vocabulary and not isinstance(new.vocabulary[0], type(self.vocabulary[0])):
+            raise ValueError(
+                f"words such as {new.vocabulary[0]!r} cannot be matched to a vocabulary of words "
+                f"such as {self.vocabulary[0]!r}"
+            )
+        if new.texts is not None and self.preparation is not None:
+            coded, missed = coding.code_tokens(map(self.preparation.tokens, new.texts)), 0
+        else:
+            coded, missed = new._coded(), new.num_unknown
+        codes = _look_up(coded.types, self.vocabulary, self.preparation)
+        words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
+        unknown = missed + coding.count_by_doc((codes == _UNKNOWN)[coded.codes], coded.offsets)
+        return dataclasses.replace(
+            self, words=words, offsets=offsets, ids=new.ids, num_unknown=unknown, texts=new.texts
+        )
+
+    def _gather(self, documents: Any) -> "Corpus":
+        if _holds_texts(documents := _listed(documents)):
+            if self.preparation is None:
+                raise ValueError(
+                    "the fitted corpus was not made from raw text, so there is no preparation to "
+                    "repeat; pass lists of tokens, or Corpus.from_texts(texts) to match by word"
+                )
+            texts = coding.as_texts(documents)
+            empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
+            return _assemble(empty, None, documents, texts=texts)
+        return as_corpus(documents)
+
+    def _coded(self) -> Coded:
+        return Coded(self.words, self.offsets, self.vocabulary)
+
+    def to_dataset(self) -> xr.Dataset:
+        """Return everything but the raw texts, in a form that netCDF can hold."""
+        preparation = self.preparation and dataclasses.asdict(self.preparation)
+        return xr.Dataset(
+            {
+                "words": ("token", self.words),
+                "lengths": ("doc", self.lengths),
+                "num_unknown": ("doc", self.num_unknown),
+            },
+            coords={"doc": pd.Index(self.ids), "word": pd.Index(self.vocabulary)},
+            attrs={
+                "preparation": json.dumps(preparation, default=sorted),
+                "unnamed": int(self.unnamed),
+            },
+        )
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Corpus":
+        """Undo `to_dataset`."""
+        options = json.loads(dataset.attrs["preparation"])
+        return cls(
+            words=dataset["words"].values,
+            offsets=np.concatenate([[0], np.cumsum(dataset["lengths"].values)]),
+            vocabulary=dataset["word"].values.tolist(),
+            ids=dataset["doc"].values.tolist(),
+            num_unknown=dataset["num_unknown"].values,
+            preparation=options and Preparation.create(**options),
+            unnamed=bool(dataset.attrs["unnamed"]),
+        )
+
+
+def as_corpus(documents: Any) -> Corpus:
+    """Take a Corpus, texts, token lists or a count matrix, with default options."""
+    if isinstance(documents, Corpus):
+        return documents
+    documents = _listed(documents)
+    if getattr(documents, "ndim", 1) == 2:
+        return Corpus.from_matrix(documents)
+    return (Corpus.from_texts if _holds_texts(documents) else Corpus.from_tokens)(documents)
+
+
+def _listed(documents: Any) -> Any:
+    if isinstance(documents, str):
+        return [documents]
+    if isinstance(documents, dict) or not isinstance(documents, Iterable):
+        raise ValueError(
+            "expected a Corpus, texts, token lists or a count matrix, "
+            f"not a {type(documents).__name__}"
+        )
+    return documents if hasattr(documents, "ndim") else list(documents)
+
+
+def _holds_texts(documents: Any) -> bool:
+    return getattr(documents, "ndim", 1) == 1 and any(isinstance(doc, str) for doc in documents)
+
+
+def _assemble(coded: Coded, ids: Iterable[Any] | None, source: Any, **rest: Any) -> Corpus:
+    size = len(coded.offsets) - 1
+    if not size:
+        raise ValueError("there are no documents")
+    if ids is None and isinstance(source, pd.Series | pd.DataFrame) and source.index.is_unique:
+        ids = source.index
+    labels: list[Any] = list(range(size) if ids is None else ids)
+    convert = int if all(isinstance(label, Integral) for label in labels) else str
+    labels = [convert(label) for label in labels]
+    if len(labels) != size:
+        raise ValueError(f"{size} documents, but {len(labels)} ids")
+    coding.check_distinct("document id", labels)
+    return Corpus(*coded, labels, np.zeros(size, np.int64), **rest)
+
+
+def _look_up(
+    tokens: list[Any], vocabulary: list[Any], preparation: Preparation | None
+) -> np.ndarray:
+    """Return each token's position in the vocabulary, or `_DROPPED` or `_UNKNOWN`."""
+    if preparation is None:
+        index = {word: position for position, word in enumerate(vocabulary)}
+        return np.array([index.get(token, _UNKNOWN) for token in tokens], np.int32)
+    words = [preparation.word(token) for token in tokens]
+    stems = preparation.stems([word or "" for word in words])
+    codes = _look_up(stems, preparation.stems(vocabulary), None)
+    return np.where([word is None for word in words], _DROPPED, codes)
+
+
+def _num_docs(name: str, value: float, total: int) -> float:
+    if isinstance(value, Integral):
+        return whole_number(name, value, least=0)
+    if not isinstance(value, Real) or not 0 <= value <= 1:
+        raise ValueError(f"{name} must be a number of documents or a share from 0 to 1")
+    return value * total

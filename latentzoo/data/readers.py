@@ -1,0 +1,258 @@
+"""Read a corpus from files."""
+
+import bz2
+import csv
+import gzip
+import itertools
+import json
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from latentzoo.data.checks import check_choice
+from latentzoo.data.coding import MAX_WORDS
+from latentzoo.data.corpus import Corpus
+
+FORMATS = ("folder", "lines", "csv", "jsonl", "ldac")
+_EXTENSIONS = {
+    ".txt": "lines",
+    ".cor": "lines",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".ldac": "ldac",
+    ".lda-c": "ldac",
+    ".blei": "ldac",
+    ".dat": "ldac",
+}
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_TEXT_FILES = {".txt", ".text", ".md"}
+_HEADER_SEARCH = 20  # lines that may stand above a CSV header
+
+
+class _Document(NamedTuple):
+    text: str
+    id: Any  # None if the file gives none
+
+
+def read_corpus(
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    text_column: str = "text",
+    id_column: str | None = None,
+    vocabulary: str | os.PathLike[str] | Sequence[str] | None = None,
+    encoding: str = "utf-8-sig",
+    **options: Any,
+) -> Corpus:
+    """Read a corpus from a folder or a file, plain or compressed with gzip, bzip2 or xz.
+
+    Parameters
+    ----------
+    path : path
+    format : {"folder", "lines", "csv", "jsonl", "ldac"}, optional
+        By default taken from the extension.
+    text_column : str
+        The CSV column or JSON key that holds the text. Case and outer spaces are ignored.
+    id_column : str, optional
+        The column or key that labels documents. By default "id", if its values are distinct.
+    vocabulary : path or list of str, optional
+        For LDA-C, a word a line. By default ``<file>.vocab`` or ``vocab.txt`` beside the file.
+    encoding : str
+        UTF-8 by default, with or without a byte-order mark.
+    **options
+        For text, the options of `Corpus.from_texts`; for LDA-C, those of `Corpus.prune`.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "notes.csv"
+    >>> _ = path.write_text("id,text\\nfirst,Cats chase mice\\nsecond,Mice hide\\n")
+    >>> read_corpus(path).ids
+    ['first', 'second']
+    """
+    path = Path(path).expanduser()
+    path.stat()  # a missing file is reported as such, whatever its name
+    format = format or _guess_format(path)
+    check_choice("format", format, FORMATS)
+    if format == "ldac":
+        return _read_ldac(path, vocabulary, encoding, options)
+    if vocabulary is not None:
+        raise ValueError("vocabulary applies only to LDA-C files")
+
+    if format == "folder":
+        found = _read_folder(path, encoding)
+    elif format == "lines":
+        found = (_Document(line, number) for number, line in _filled_lines(path, encoding))
+    else:
+        read = _read_csv if format == "csv" else _read_jsonl
+        found = read(path, encoding, text_column, id_column)
+    documents = list(found)
+    if not documents:
+        raise ValueError(f"{path} holds no documents")
+    ids = [document.id for document in documents]
+    usable = id_column is not None or (None not in ids and len(set(map(str, ids))) == len(ids))
+    texts = [document.text for document in documents]
+    return Corpus.from_texts(texts, **{"ids": ids if usable else None, **options})
+
+
+def _uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _OPENERS else path
+
+
+def _guess_format(path: Path) -> str:
+    format = "folder" if path.is_dir() else _EXTENSIONS.get(_uncompressed(path).suffix.lower())
+    if format is None:
+        raise ValueError(f"cannot tell the format of {path}; set format to {' or '.join(FORMATS)}")
+    return format
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    try:
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise ValueError(
+                        f"{path}, line {number}: not {encoding} text; for a UTF-16 file set encoding"
+                    )
+                yield line
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is not {encoding} text; set encoding, such as to 'cp1252' or 'utf-16'"
+        ) from error
+    except LookupError as error:
+        raise ValueError(f"unknown encoding {encoding!r}") from error
+    except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is damaged or cut short: {error}") from error
+
+
+def _filled_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    return (item for item in enumerate(_lines(path, encoding), 1) if item[1].strip())
+
+
+def _read_folder(folder: Path, encoding: str) -> Iterator[_Document]:
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    texts = [name for name in visible if _uncompressed(name).suffix.lower() in _TEXT_FILES]
+    if not texts:
+        raise ValueError(f"{folder} holds no {', '.join(sorted(_TEXT_FILES))} files")
+    for name in texts:
+        yield _Document("".join(_lines(folder / name, encoding)), name.as_posix())
+
+
+def _matches(names: Sequence[str], wanted: str) -> list[str]:
+    exact = [name for name in names if name == wanted]
+    return exact or [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+
+
+def _find_column(names: Sequence[str], wanted: str, option: str, where: str) -> str:
+    found = _matches(names, wanted)
+    if len(found) != 1:
+        listed = ", ".join(repr(name[:30]) for name in names[:20])
+        problem = "more than one column is" if found else "no column is"
+        raise ValueError(f"{where}: {problem} called {wanted!r}; set {option} to one of {listed}")
+    return found[0]
+
+
+def _find_columns(
+    names: Sequence[str], text_column: str, id_column: str | None, where: str
+) -> tuple[str, str | None]:
+    text = _find_column(names, text_column, "text_column", where)
+    if id_column is not None:
+        return text, _find_column(names, id_column, "id_column", where)
+    return text, next(iter(_matches(names, "id")), None)
+
+
+def _read_csv(
+    path: Path, encoding: str, text_column: str, id_column: str | None
+) -> Iterator[_Document]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # a cell can be a whole book
+    lines = _lines(path, encoding)
+    opening = list(itertools.islice(lines, _HEADER_SEARCH + 1))
+    if not opening:
+        return
+    # The header is the first line to name the text column; failing that, the widest names the
+    # choices. Its delimiter is the one that splits it most.
+    candidates = [
+        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), skipped, delimiter)
+        for skipped, line in enumerate(opening)
+        for delimiter in ",;\t|"
+    ]
+    naming = [candidate for candidate in candidates if _matches(candidate[0], text_column)]
+    header, skipped, delimiter = min(naming or candidates, key=lambda c: (c[1], -len(c[0])))
+    text, label = _find_columns(header, text_column, id_column, str(path))
+
+    body = itertools.chain(opening[skipped + 1 :], lines)
+    rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
+    start = skipped + 2
+    try:
+        for row in rows:
+            if any(cell.strip() for cell in row):
+                if any(row[len(header) :]) or len(row) <= header.index(text):
+                    raise csv.Error(f"{len(row)} cells, but the header has {len(header)}")
+                cells = dict(zip(header, row, strict=False))
+                yield _Document(cells[text], label and cells.get(label, "").strip())
+            start = skipped + 2 + rows.line_num
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {start}: {error}; check its quotation marks") from error
+
+
+def _read_jsonl(
+    path: Path, encoding: str, text_column: str, id_column: str | None
+) -> Iterator[_Document]:
+    for number, line in _filled_lines(path, encoding):
+        where = f"{path}, line {number}"
+        try:
+            record = json.loads(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(f"{where}: not a whole JSON object") from error
+        if not isinstance(record, dict):
+            raise ValueError(f"{where}: expected a JSON object with a {text_column!r} key")
+        text, label = _find_columns(list(record), text_column, id_column, where)
+        if not isinstance(record[text], str | None):
+            raise ValueError(f"{where}: {text!r} holds a {type(record[text]).__name__}, not text")
+        yield _Document(record[text] or "", label and record[label])
+
+
+def _read_ldac(path: Path, vocabulary: Any, encoding: str, pruning: dict[str, Any]) -> Corpus:
+    if misplaced := set(pruning) - {"min_df", "max_df", "max_words"}:
+        raise ValueError(f"{', '.join(sorted(misplaced))} cannot apply to LDA-C, which holds counts")
+    if vocabulary is None:
+        plain = _uncompressed(path)
+        beside = Path(f"{plain}.vocab"), plain.with_suffix(".vocab"), path.with_name("vocab.txt")
+        vocabulary = next((file for file in beside if file.is_file()), None)
+    if isinstance(vocabulary, str | os.PathLike):
+        listed = "".join(_lines(Path(vocabulary), encoding)).rstrip().split("\n")
+        vocabulary = [word.strip() for word in listed]
+    limit = MAX_WORDS if vocabulary is None else len(vocabulary)
+
+    rows = []
+    for number, line in _filled_lines(path, encoding):
+        try:
+            numbers = np.array(line.replace(":", " ").split(), float)
+        except ValueError:
+            numbers = np.zeros(0)
+        if not len(numbers) == 2 * line.count(":") + 1 or numbers[0] != len(numbers) // 2:
+            raise ValueError(f"{path}, line {number}: expected a number N, then N word:count pairs")
+        ids = numbers[1::2]
+        if (bad := ~((ids >= 0) & (ids < limit) & (ids == np.floor(ids)))).any():
+            raise ValueError(
+                f"{path}, line {number}: word id {ids[bad][0]:g} is not from 0 to {limit - 1}"
+            )
+        rows.append(numbers[1:])
+    if not rows:
+        raise ValueError(f"{path} holds no documents")
+
+    pairs = np.concatenate(rows)
+    offsets = np.cumsum([0, *(len(row) // 2 for row in rows)])
+    columns = pairs[::2].astype(np.int32)
+    width = columns.max(initial=0) + 1 if vocabulary is None else limit
+    counts = sparse.csr_array((pairs[1::2], columns, offsets), shape=(len(rows), width))
+    corpus = Corpus.from_matrix(counts, vocabulary)
+    return corpus.prune(**pruning) if pruning else corpus

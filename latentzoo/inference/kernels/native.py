@@ -1,0 +1,117 @@
+"""Compile scalar JAX loops to single native functions.
+
+Everything that leans on undocumented XLA behaviour is in this module. Results do not depend on
+it, only speed does, and ``tests/inference/kernels/test_native.py`` fails if the speed is lost.
+
+XLA copies a whole array on every pass of a loop when it cannot prove that a read comes before a
+write. Kernels avoid that by one rule: within a loop body, a value read from an array before that
+array is written must either feed that write or come out of an inner loop or ``lax.cond``.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.typing import ArrayLike
+from jaxlib import xla_client
+
+T = TypeVar("T")
+
+_client_lock = threading.Lock()
+
+
+@functools.cache
+def _private_device() -> Any:
+    # JAX 0.12 compiles a call whole only for a client with one thread, and then runs it on the
+    # caller's thread. JAX 0.10 does so for any client, but would queue all callers on one thread.
+    before = os.environ.get("PJRT_NPROC")
+    if jax.__version_info__ >= (0, 11):
+        os.environ["PJRT_NPROC"] = "1"
+    try:
+        return xla_client.make_cpu_client(asynchronous=False).devices()[0]
+    finally:
+        os.environ.pop("PJRT_NPROC", None)
+        if before is not None:
+            os.environ["PJRT_NPROC"] = before
+
+
+def device() -> Any:
+    """Return the CPU device that native kernels run on, whatever JAX's default device is."""
+    with _client_lock:
+        return _private_device()
+
+
+def to_device(tree: T) -> T:
+    """Move arrays to the kernels' device, so that repeated calls do not copy them."""
+    with jax.enable_x64(True):
+        return jax.device_put(tree, device())
+
+
+class Native:
+    """A function compiled whole, loops included, and run in 64-bit mode on the kernels' device.
+
+    Without this XLA dispatches each operation in a loop separately, at tens of nanoseconds each.
+    The function cannot hold a scatter, a sort or a reduction over more than 32 elements, and at
+    least one argument must come from `to_device`.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, donate: tuple[int, ...] = ()) -> None:
+        def whole(*args: Any) -> Any:
+            result = jax.jit(function)(*args)
+            return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+        self._jitted = jax.jit(whole, donate_argnums=donate)
+
+    def __call__(self, *args: Any) -> Any:
+        with jax.enable_x64(True):
+            return jax.block_until_ready(self._jitted(*args))
+
+    def compiled_text(self, *args: Any) -> str:
+        """Return the optimised HLO for these arguments."""
+        with jax.enable_x64(True):
+            return self._jitted.lower(*args).compile().as_text() or ""
+
+
+def get(array: Array, index: ArrayLike) -> Array:
+    """Return ``array[index]`` for a non-negative index."""
+    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+def get_run(array: Array, start: ArrayLike, size: int) -> Array:
+    """Return ``array[start : start + size]``, which must lie inside the array."""
+    return lax.dynamic_slice_in_dim(array, start, size, allow_negative_indices=False)
+
+
+def put(array: Array, index: ArrayLike, value: ArrayLike) -> Array:
+    """Return the array with one element replaced."""
+    value = jax.numpy.asarray(value, array.dtype)
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def add(array: Array, index: ArrayLike, value: ArrayLike) -> Array:
+    """Return the array with `value` added to one element."""
+    return put(array, index, get(array, index) + value)
+
+
+def padded_size(size: int) -> int:
+    """Round a length up to one of a few sizes, so that similar inputs share a compilation.
+
+    >>> [padded_size(size) for size in (3, 5000, 5_000_000)]
+    [4096, 8192, 5242880]
+    """
+    ceiling = max(4096, 1 << (size - 1).bit_length())
+    step = ceiling if ceiling <= 1 << 20 else ceiling // 8
+    return max(1, -(-size // step)) * step
+
+
+def pad(values: np.ndarray, dtype: type = np.uint32) -> np.ndarray:
+    """Copy `values` into the front of a zero array of a padded length."""
+    padded = np.zeros(padded_size(len(values)), dtype)
+    padded[: len(values)] = values
+    return padded

@@ -1,0 +1,243 @@
+"""The sparse word-topic counts that collapsed Gibbs works on, and ways in and out of them.
+
+Each word owns a list in one flat ``cells`` array: a header holding the position where the list
+ends, then a (topic, count) pair for each topic the word uses, then zero-count padding. A token
+does not store its topic but its *slot*, the position of its pair, which gives topic and count in
+one read. Slots stay put during a sweep, so a pair whose count falls to zero remains as a hole.
+`tidy` closes the holes between sweeps.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from latentzoo.inference.kernels.lanes import LANES
+from latentzoo.inference.kernels.native import Native, add, get, pad, padded_size, put, to_device
+
+U32, U64 = np.uint32, np.uint64
+BLOCK = 4  # pairs read at a time; lists are padded so that a block never reaches the next list
+TOPIC_BITS = U32(0xFFFF)  # the rest of a pair's first field is the forwarding note left by `tidy`
+
+
+class Layout(NamedTuple):
+    """What stays constant for a corpus. Tokens are in sweep order, arrays are padded."""
+
+    heads: Any  # (token,) position of the header of the token's word
+    places: Any  # (token,) sweep position of each token of the corpus
+    offsets: Any  # (doc + 1,) where each document's tokens begin
+    starts: Any  # (word,) position of each word's header
+    num_docs: Any
+    vocab_size: Any
+
+
+class Lists(NamedTuple):
+    """The assignment of tokens to topics."""
+
+    slots: Any  # (token,)
+    cells: Any
+    totals: Any  # (width,) tokens in each topic, as float64
+
+
+class Counts(NamedTuple):
+    """Non-zero counts by item (document or word) and topic, in compressed sparse rows."""
+
+    counts: Any
+    topics: Any
+    offsets: Any
+
+
+def width_for(num_topics: int) -> int:
+    """Return the length of per-topic vectors: a power of two with room for "unassigned"."""
+    return max(LANES, 1 << num_topics.bit_length())
+
+
+class Shelf:
+    """Lays a corpus out for the kernel, and converts between topics and `Lists`.
+
+    Parameters
+    ----------
+    words : ndarray, shape (token,)
+        Word ids, document after document.
+    offsets : ndarray, shape (doc + 1,)
+    vocab_size, num_topics : int
+    """
+
+    def __init__(
+        self, words: np.ndarray, offsets: np.ndarray, vocab_size: int, num_topics: int
+    ) -> None:
+        self._words, self._num_topics = words, num_topics
+        self._shape = len(offsets) - 1, vocab_size
+        lengths, frequency = np.diff(offsets), np.bincount(words, minlength=vocab_size)
+
+        # Frequent words first, in memory and within each document: their lists share cache lines,
+        # and neighbouring tokens have lists of like length, which the branch predictor learns.
+        by_frequency = np.argsort(-frequency, kind="stable")
+        rank = np.argsort(by_frequency)
+        doc_base = np.arange(len(lengths)) * vocab_size
+        self._order = np.argsort(np.repeat(doc_base, lengths) + rank[words], kind="stable")
+        self._order = self._order.astype(np.int32)
+        places = np.empty(len(words), U32)
+        places[self._order] = np.arange(len(words), dtype=U32)
+
+        # A list begins a sweep with at most a pair a token, and each token appends at most one.
+        room = 1 + 2 * (np.minimum(2 * frequency, num_topics + 1) + BLOCK - 1)
+        self._starts = (np.cumsum(room[by_frequency]) - room[by_frequency])[rank].astype(U32)
+        self._num_cells = int(room.sum())
+        self._most_entries = [
+            padded_size(int(np.minimum(sizes, num_topics).sum()) + 1)
+            for sizes in (lengths, frequency)
+        ]
+        heads = self._starts[words[self._order]]
+        arrays = map(pad, (heads, places, offsets, self._starts))
+        self.layout = to_device(Layout(*arrays, *map(U32, self._shape)))
+
+    def stock(self, topics: np.ndarray | None = None) -> Lists:
+        """Build lists from each token's topic, or with every token unassigned.
+
+        Unassigned tokens sit in an extra topic of infinite size and so of zero weight. The next
+        sweep then assigns each one given only those before it.
+        """
+        size = self._num_topics + 1
+        assigned = self._num_topics if topics is None else topics
+        pairs, pair_of, counts = np.unique(
+            self._words.astype(np.int64) * size + assigned, return_inverse=True, return_counts=True
+        )
+        word, topic = np.divmod(pairs, size)
+        used = np.bincount(word, minlength=len(self._starts))
+        slot = self._starts[word] + 1 + 2 * (np.arange(len(word)) - (np.cumsum(used) - used)[word])
+        cells = np.zeros(padded_size(self._num_cells), U32)
+        cells[self._starts] = self._starts + 1 + 2 * used
+        cells[slot], cells[slot + 1] = topic, counts
+        totals = np.bincount(topic, weights=counts, minlength=width_for(self._num_topics))
+        totals[self._num_topics] = np.inf
+        return to_device(Lists(pad(slot.astype(U32)[pair_of][self._order]), cells, totals))
+
+    def topics(self, lists: Lists) -> np.ndarray:
+        """Return each token's topic, in corpus order."""
+        return np.asarray(_read_topics(lists, self.layout))[: len(self._words)]
+
+    def counts(self, lists: Lists) -> tuple[Counts, Counts]:
+        """Return the document-topic and the word-topic counts."""
+        blanks = [_Blank(size) for size in self._most_entries]
+        tables = count_topics(lists, self.layout, *blanks)
+        by_doc, by_word = (_trim(*pair) for pair in zip(tables, self._shape, strict=True))
+        return by_doc, by_word
+
+
+@jax.tree_util.register_static
+class _Blank(int):
+    """The length of an output, known at compile time."""
+
+
+def _trim(table: Counts, num_items: int) -> Counts:
+    counts, topics, offsets = map(np.asarray, table)
+    end = offsets[num_items]
+    return Counts(counts[:end], topics[:end], offsets[: num_items + 1])
+
+
+@jax.jit
+def _read_topics(lists: Lists, layout: Layout) -> Array:
+    slots = lists.slots.at[layout.places].get(mode="clip")
+    return lists.cells.at[slots].get(mode="clip").astype(np.uint16)
+
+
+def _count_topics(
+    lists: Lists, layout: Layout, doc_room: int, word_room: int
+) -> tuple[Counts, Counts]:
+    slots, cells, totals = lists
+    mask = U32(len(totals) - 1)
+
+    def blank(room: int, like: Array) -> Counts:
+        offsets = jnp.zeros(len(like) + 1, np.int32)
+        return Counts(jnp.zeros(room, np.int32), jnp.zeros(room, np.int32), offsets)
+
+    def document(doc: Array, carry: Any) -> Any:
+        (counts, topics, offsets), after, begin = carry
+
+        def token(i: Array, carry: Any) -> Any:
+            # `after[k]` is one past topic k's latest entry, which is this document's or stale.
+            counts, topics, after, end = carry
+            k = get(cells, get(slots, i)) & mask
+            after = put(after, k, jnp.where(get(after, k) > begin, get(after, k), end + 1))
+            entry = get(after, k) - 1
+            return add(counts, entry, 1), put(topics, entry, k), after, jnp.maximum(end, entry + 1)
+
+        lo, hi = get(layout.offsets, doc), get(layout.offsets, doc + 1)
+        counts, topics, after, end = lax.fori_loop(lo, hi, token, (counts, topics, after, begin))
+        return Counts(counts, topics, put(offsets, doc + 1, end)), after, end
+
+    def word(w: Array, carry: Any) -> Any:
+        (counts, topics, offsets), end = carry
+        head = get(layout.starts, w)
+
+        def pair(n: Array, carry: Any) -> Any:
+            counts, topics, end = carry
+            topic, count = get(cells, head + 1 + 2 * n) & mask, get(cells, head + 2 + 2 * n)
+            return put(counts, end, count), put(topics, end, topic), end + (count > 0)
+
+        used = (get(cells, head) - head) // 2
+        counts, topics, end = lax.fori_loop(U32(0), used, pair, (counts, topics, end))
+        return Counts(counts, topics, put(offsets, w + 1, end)), end
+
+    start = blank(doc_room, layout.offsets), jnp.zeros(len(totals), U32), U32(0)
+    by_doc = lax.fori_loop(U32(0), layout.num_docs, document, start)[0]
+    start_words = blank(word_room, layout.starts), U32(0)
+    return by_doc, lax.fori_loop(U32(0), layout.vocab_size, word, start_words)[0]
+
+
+count_topics = Native(_count_topics)
+
+
+def tidy(cells: Array, layout: Layout, width: int) -> Array:
+    """Sort every list by falling count, then topic, and drop its holes.
+
+    Searches then end early, and the lists depend on the counts alone, so a sweep does the same
+    whether its lists were inherited or rebuilt from a saved fit. Where a pair used to be, a note
+    says how far it moved: each token must `follow` it once.
+    """
+
+    def word(w: Array, carry: Any) -> Any:
+        cells, keys = carry
+        head = get(layout.starts, w)
+        used = (get(cells, head) - head) // 2
+
+        def insert(n: Array, keys: Array) -> Array:
+            topic, count = get(cells, head + 1 + 2 * n) & TOPIC_BITS, get(cells, head + 2 + 2 * n)
+            key = count.astype(U64) << U64(32) | (topic << 16 | n).astype(U64)
+            at, keys = lax.while_loop(
+                lambda c: (c[0] > 0) & (get(c[1], c[0] - 1) < key),
+                lambda c: (c[0] - 1, put(c[1], c[0], get(c[1], c[0] - 1))),
+                (n, keys),
+            )
+            return put(keys, at, key)
+
+        keys = lax.fori_loop(U32(0), used, insert, keys)
+
+        def write(n: Array, carry: Any) -> Any:
+            cells, live = carry
+            key = get(keys, n)
+            count, low = (key >> U64(32)).astype(U32), key.astype(U32)
+            slot, source = head + 1 + 2 * n, low & TOPIC_BITS
+            cells = put(cells, slot, with_topic(get(cells, slot), low >> 16))
+            cells = put(cells, slot + 1, count)
+            origin = head + 1 + 2 * source
+            cells = put(cells, origin, get(cells, origin) & TOPIC_BITS | (n - source) << 16)
+            return cells, live + (count > 0)
+
+        cells, live = lax.fori_loop(U32(0), used, write, (cells, U32(0)))
+        return put(cells, head, head + 1 + 2 * live), keys
+
+    return lax.fori_loop(U32(0), layout.vocab_size, word, (cells, jnp.zeros(width, U64)))[0]
+
+
+def follow(cells: Array, slot: Array) -> Array:
+    """Return where `tidy` moved the pair that was at `slot`."""
+    return slot + 2 * (get(cells, slot).astype(np.int32) >> 16).astype(U32)
+
+
+def with_topic(field: Array, topic: Array) -> Array:
+    """Change the topic in a pair's first field, keeping the note that tokens have yet to follow."""
+    return field & ~TOPIC_BITS | topic
