@@ -192,6 +192,14 @@ class Corpus:
         matrix.sum_duplicates()
         return matrix
 
+    def same_as(self, other: object) -> bool:
+        """Tell whether another corpus has the same words, and the same counts of them."""
+        return (
+            isinstance(other, Corpus)
+            and (len(self), self.vocabulary) == (len(other), other.vocabulary)
+            and not (self.to_matrix() != other.to_matrix()).nnz
+        )
+
     def prune(
         self, *, min_df: float = 1, max_df: float = 1.0, max_words: int | None = None
     ) -> "Corpus":

@@ -222,7 +222,9 @@ def _read_jsonl(
 
 def _read_ldac(path: Path, vocabulary: Any, encoding: str, pruning: dict[str, Any]) -> Corpus:
     if misplaced := set(pruning) - {"min_df", "max_df", "max_words"}:
-        raise ValueError(f"{', '.join(sorted(misplaced))} cannot apply to LDA-C, which holds counts")
+        raise ValueError(
+            f"{', '.join(sorted(misplaced))} cannot apply to LDA-C, which holds counts"
+        )
     if vocabulary is None:
         plain = _uncompressed(path)
         beside = Path(f"{plain}.vocab"), plain.with_suffix(".vocab"), path.with_name("vocab.txt")

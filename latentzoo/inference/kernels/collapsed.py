@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import LANES, find_other, lane_sums
-from latentzoo.inference.kernels.native import Native, add, get, get_run, put
+from latentzoo.inference.kernels.native import Native, add, device, get, get_run, put, to_device
 from latentzoo.inference.kernels.streams import fold, uniform
 from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
@@ -143,9 +143,7 @@ def _multiply(product: tuple[Array, Array], factor: Array) -> tuple[Array, Array
     return mantissa, product[1] + (bits >> 52) - 1023
 
 
-def _sweeps(
-    lists: Lists, layout: Layout, priors: Array, schedule: Array
-) -> tuple[Lists, Array]:
+def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tuple[Lists, Array]:
     alpha, eta, log_joint = priors[:-2], priors[-2], priors[-1]
     key, first, count = schedule
     eta_sum = eta * layout.vocab_size.astype(F64)
@@ -202,5 +200,7 @@ def sweeps(
     priors = np.zeros(width_for(len(alpha)) + 2)
     priors[: len(alpha)], priors[-2:] = alpha, (eta, log_joint)
     schedule = np.array([key, indices.start, len(indices)], np.uint64)
+    if lists.cells.device != device():  # they have come from another process
+        lists = to_device(lists)
     lists, after = compiled_sweeps(lists, layout, priors, schedule)
     return lists, float(after)

@@ -1,0 +1,186 @@
+"""Run any sampler's chains, a fraction of a second at a time.
+
+Chains take turns on the executor, so they are equally far along whenever the run stops.
+"""
+
+import copy
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentzoo.inference.monitor import monitor
+from latentzoo.inference.protocols import Arrays, Draw, Sampler
+
+TURN_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Chain:
+    """One chain's results, in its own labels."""
+
+    trace: Arrays  # (draw, ...) parameters
+    stats: Arrays  # (draw,)
+    means: Arrays  # of the parameters that `trace` lacks
+    snapshots: Arrays = field(default_factory=dict)  # (kept, ...)
+    kept: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the snapshots' draws
+    state: Arrays = field(default_factory=dict)
+    sweeps: int = 0
+
+    def __len__(self) -> int:
+        return len(next(iter(self.trace.values())))
+
+
+class Schedule(NamedTuple):
+    """When draws are taken: after every `thin` sweeps that follow the warm-up."""
+
+    warmup: int
+    draws: int
+    thin: int = 1
+
+    def sweeps_for(self, draws: int) -> int:
+        """Return the number of sweeps after which this many draws have been taken."""
+        return self.warmup + draws * self.thin
+
+    def draws_after(self, sweeps: int) -> int:
+        """Return the number of draws taken after this many sweeps."""
+        return max(0, sweeps - self.warmup) // self.thin
+
+
+class Options(NamedTuple):
+    """What the caller of ``fit`` chooses, beyond the engine."""
+
+    seed: int
+    executor: Executor | None = None
+    progress: bool | None = None
+
+
+def chain_key(seed: int, chain: int) -> int:
+    """Derive a chain's 64-bit key."""
+    return int(np.random.SeedSequence(seed, spawn_key=(chain,)).generate_state(1, np.uint64)[0])
+
+
+def snapshot_stride(draw: int, snapshot_bytes: int) -> int:
+    """Return the spacing of the snapshots that a chain holds once it has taken this draw.
+
+    A chain holds 64 MiB of small snapshots, or 16 MiB of large ones but at least 24. When it is
+    full it drops every other one, so what it holds does not depend on how long it meant to run.
+
+    >>> [snapshot_stride(draw, 10**7) for draw in (23, 24, 47, 48)]
+    [1, 2, 2, 4]
+    """
+    budget = 2**26 if snapshot_bytes <= 2**16 else 2**24
+    return 1 << (draw // max(24, budget // max(1, snapshot_bytes))).bit_length()
+
+
+def _turn(
+    sampler: Sampler, schedule: Schedule, key: int, state: Any, saved: Arrays | None, done: int
+) -> tuple[Any, int, list[Draw]]:
+    deadline, begun, draws = time.monotonic() + TURN_SECONDS, done, []
+    if state is None:
+        state = sampler.init(key, saved)
+    while done < schedule.sweeps_for(schedule.draws) and time.monotonic() < deadline:
+        index = schedule.draws_after(done)
+        due = schedule.sweeps_for(index + 1)
+        sweeps = range(done, min(due, done + max(1, done - begun)))  # calls double in length
+        state, done = sampler.step(state, key, sweeps), sweeps.stop
+        if done == due:
+            snapshot = index % snapshot_stride(index, sampler.snapshot_bytes) == 0
+            state, draw = sampler.draw(state, snapshot)
+            draws.append(draw)
+    return state, done, draws
+
+
+class _Running:
+    """A chain under way."""
+
+    def __init__(self, sampler: Sampler, schedule: Schedule, key: int, start: Chain | None) -> None:
+        self.sampler, self.schedule, self.key = sampler, schedule, key
+        self.state: Any = None
+        self.saved = None if start is None else start.state
+        self.done = 0 if start is None else start.sweeps
+        self.trace: list[Arrays] = []
+        self.stats: list[Arrays] = []
+        self.snapshots: dict[int, Arrays] = {}
+        if start is not None and (taken := schedule.draws_after(start.sweeps)):
+            self.trace = [row(start.trace, i) for i in range(taken)]
+            self.stats = [row(start.stats, i) for i in range(taken)]
+            self.snapshots = {draw: row(start.snapshots, i) for i, draw in enumerate(start.kept)}
+
+    def submit(self, executor: Executor) -> Any:
+        arguments = self.sampler, self.schedule, self.key, self.state, self.saved, self.done
+        return executor.submit(_turn, *arguments)
+
+    def record(self, state: Any, done: int, draws: list[Draw]) -> None:
+        self.state, self.saved, self.done = state, None, done
+        for draw in draws:
+            if draw.snapshot:
+                self.snapshots[len(self.trace)] = draw.snapshot
+            self.trace.append(draw.values)
+            self.stats.append(draw.stats)
+        stride = snapshot_stride(max(0, len(self.trace) - 1), self.sampler.snapshot_bytes)
+        self.snapshots = {i: kept for i, kept in self.snapshots.items() if i % stride == 0}
+
+    def finish(self) -> Chain:
+        saved = self.sampler.save(self.state)
+        if (
+            not self.trace
+        ):  # stopped in warm-up: show where it got to, and leave that out of `saved`
+            saved = copy.deepcopy(saved)
+            state, draw = self.sampler.draw(self.state, True)
+            self.record(state, self.done, [draw])
+        return Chain(
+            trace=stack(self.trace),
+            stats=stack(self.stats),
+            means=self.sampler.means(self.state),
+            snapshots=stack(list(self.snapshots.values())),
+            kept=np.array(list(self.snapshots), int),
+            state=saved,
+            sweeps=self.done,
+        )
+
+
+def run_chains(
+    title: str,
+    sampler: Sampler,
+    schedule: Schedule,
+    starts: Sequence[Chain | None],
+    options: Options,
+) -> tuple[list[Chain], str]:
+    """Run a chain from each start, new or earlier. Returns them, and how the run ended."""
+    chains = [
+        _Running(sampler, schedule, chain_key(options.seed, number), start)
+        for number, start in enumerate(starts)
+    ]
+    goal = schedule.sweeps_for(schedule.draws)
+    total = sum(goal - chain.done for chain in chains)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = nullcontext(options.executor) if options.executor else ThreadPoolExecutor(cores)
+    with monitor(title, total, "sweep", options.progress) as watch, pool as executor:
+        pending = {chain.submit(executor): chain for chain in chains}
+        while pending:
+            for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:
+                chain = pending.pop(future)
+                before = chain.done
+                chain.record(*future.result())
+                watch.bar.update(chain.done - before)
+                if chain.done < goal and not watch.interrupted:
+                    pending[chain.submit(executor)] = chain
+    ended = "completed" if all(chain.done == goal for chain in chains) else "interrupted"
+    # Finishing copies a chain's snapshots, so let go of each chain before the next.
+    return [chains.pop(0).finish() for _ in starts], ended
+
+
+def row(arrays: Arrays, index: Any) -> Arrays:
+    """Index every array along its first axis."""
+    return {name: array[index] for name, array in arrays.items()}
+
+
+def stack(rows: Sequence[Arrays]) -> Arrays:
+    """Join rows along a new first axis."""
+    return {name: np.array([one[name] for one in rows]) for name in (rows[0] if rows else ())}

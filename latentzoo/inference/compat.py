@@ -1,0 +1,23 @@
+"""Where ArviZ 0.23 and ArviZ 1 differ. ArviZ is imported on first use."""
+
+import warnings
+from typing import Any
+
+import xarray as xr
+
+
+def arviz() -> Any:
+    """Import ArviZ, without the notice that 0.23 gives about version 1."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+        import arviz
+
+    return arviz
+
+
+def inference_data(groups: dict[str, xr.Dataset]) -> Any:
+    """Return the container that the installed ArviZ takes."""
+    az = arviz()
+    if az.__version__.startswith("0."):
+        return az.InferenceData(**groups)
+    return xr.DataTree.from_dict(groups)

@@ -1,0 +1,238 @@
+"""What every engine returns."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from latentzoo.data.checks import check_choice, whole_number
+from latentzoo.inference import diagnostics, storage
+from latentzoo.inference.chains import Chain, Options, row
+from latentzoo.inference.compat import inference_data
+from latentzoo.inference.draws import Draws
+from latentzoo.inference.engines import VI, Engine, Gibbs
+from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.relabel import align_chains, reorder
+from latentzoo.inference.trust import describe
+
+SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
+
+
+class Fit:
+    """A model, its results and their provenance. Families of models add their own verbs.
+
+    Attributes
+    ----------
+    model, data, engine, seed
+        What was run. Fitting again with the same four gives the same result.
+    ended : {"completed", "converged", "ran out of iterations", "interrupted"}
+        A sampler that has taken all its draws has "completed"; `converged` judges them.
+    best_chain : int
+        The chain with the highest mean log joint.
+    draws : Draws
+        Posterior draws of any parameter, or of part of one.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        engine: Engine,
+        seed: int,
+        chains: Sequence[Chain],
+        ended: str,
+        *,
+        orders: np.ndarray | None = None,
+    ) -> None:
+        self.model, self.data, self.engine, self.seed = model, data, engine, seed
+        self.chains, self.ended = list(chains), ended
+        self._means = [
+            {name: draws.mean(axis=0) for name, draws in chain.trace.items()} | chain.means
+            for chain in chains
+        ]
+        log_joints = [np.mean(chain.stats.get("lp", 0)) for chain in chains]
+        self.best_chain = int(np.argmax(log_joints))
+        self.orders = (
+            align_chains(model, self._means, self.best_chain) if orders is None else orders
+        )
+        self.draws = Draws(model, data, self.chains, self.orders, seed)
+
+    def chain_means(self, chain: int) -> Arrays:
+        """Return one chain's posterior means, aligned, with the fixed hyperparameters."""
+        fixed = {name: array.values for name, array in self.model.constants().items()}
+        return fixed | reorder(self.model, self._means[chain], self.orders[chain])
+
+    @cached_property
+    def _overlaps(self) -> np.ndarray:
+        best = self.chain_means(self.best_chain)
+        others = (n for n in range(len(self.chains)) if n != self.best_chain)
+        overlaps = [self.model.labels.overlap(best, self.chain_means(n)) for n in others]
+        return np.reshape(overlaps, (-1, self.orders.shape[1]))
+
+    @property
+    def stability(self) -> pd.Series:
+        """For each label, its mean overlap with its match in the other chains; NaN for one chain.
+
+        For topics the overlap is the probability that two word distributions have in common.
+        """
+        overlap = self._overlaps.mean(axis=0) if len(self.chains) > 1 else np.nan
+        index = pd.RangeIndex(self.orders.shape[1], name=self.model.labels.dim)
+        return pd.Series(overlap, index, name="stability")
+
+    @property
+    def summarised_chains(self) -> list[int]:
+        """The chains behind `params`: all if they found one mode, or else only the best."""
+        agree = (self._overlaps >= SAME_MODE).all()
+        return list(range(len(self.chains))) if agree else [self.best_chain]
+
+    @cached_property
+    def params(self) -> xr.Dataset:
+        """Posterior means over `summarised_chains`, with the fixed hyperparameters."""
+        chains = self.summarised_chains
+        total = functools.reduce(
+            lambda a, b: {name: np.add(a[name], b[name], dtype=float) for name in a},
+            map(self.chain_means, chains),
+        )
+        means = {
+            name: (dims, np.divide(total[name], len(chains), dtype=float))
+            for name, dims in self.model.variables.items()
+        }
+        return xr.Dataset(means, self.model.coords(self.data)).merge(self.model.constants())
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat and effective sample size of the log joint and the per-label parameters."""
+        traces = self.draws.get(self.draws.small_names)
+        if "lp" in self.sample_stats:
+            traces["lp"] = self.sample_stats["lp"]
+        values, names = diagnostics.flatten(traces)
+        moving = diagnostics.varies(values)
+        values = values[..., moving]
+        return pd.DataFrame(
+            {"r_hat": diagnostics.rhat(values), "ess": diagnostics.ess(values)},
+            pd.MultiIndex.from_tuples(names, names=["variable", "position"])[moving],
+        )
+
+    @property
+    def divergences(self) -> int:
+        """The number of divergent NUTS transitions after warm-up."""
+        return sum(int(np.sum(chain.stats.get("diverging", 0))) for chain in self.chains)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the chains share one mode, with R-hat at most 1.05 and ESS at least 100.
+
+        There must also be no divergences. For VI, whether the ELBO stopped rising.
+        """
+        if isinstance(self.engine, VI):
+            return self.ended == "converged"
+        return bool(
+            len(self.summarised_chains) == len(self.chains)
+            and self.draws.count >= diagnostics.MIN_DRAWS
+            and not self.divergences
+            and (self.diagnostics["r_hat"] <= diagnostics.MAX_RHAT).all()
+            and (self.diagnostics["ess"] >= diagnostics.MIN_ESS).all()
+        )
+
+    @cached_property
+    def sample_stats(self) -> xr.Dataset:
+        """The log joint, ``lp``, and the sampler's other statistics at every draw."""
+        stats = [row(chain.stats, slice(self.draws.count)) for chain in self.chains]
+        return xr.Dataset(
+            {name: (("chain", "draw"), [one[name] for one in stats]) for name in stats[0]},
+            {"chain": np.arange(len(stats)), "draw": np.arange(self.draws.count)},
+        )
+
+    @property
+    def elbo(self) -> np.ndarray:
+        """For VI, a noisy estimate of the evidence lower bound at each step."""
+        if not isinstance(self.engine, VI):
+            raise AttributeError("only a VI fit has an ELBO")
+        return self.chains[0].state["elbo"]
+
+    def to_arviz(
+        self,
+        var_names: str | Sequence[str] | None = None,
+        *,
+        log_likelihood: bool = False,
+        posterior_predictive: bool = False,
+        max_draws: int | None = None,
+    ) -> Any:
+        """Return aligned draws as ArviZ takes them: a DataTree, or in 0.23 an InferenceData.
+
+        Parameters
+        ----------
+        var_names : list of str, optional
+            By default every parameter if their draws fit in 256 MiB, or else the small ones and
+            the family's summaries, such as top words. Up to 1 GiB is returned on request.
+        log_likelihood, posterior_predictive : bool
+            Add these groups, which hold a number for each observation, and ``observed_data``.
+        max_draws : int, optional
+            Thin each chain to at most this many draws.
+        """
+        names = [var_names] if isinstance(var_names, str) else var_names
+        for name in names or ():
+            check_choice("var_names", name, self.model.variables)
+        if max_draws is not None:
+            whole_number("max_draws", max_draws)
+        everything = list(self.model.variables)
+
+        groups = {}
+        if log_likelihood or posterior_predictive:
+            observed = groups["observed_data"] = self._observed()
+            extra = observed.nbytes * (2 * log_likelihood + posterior_predictive)
+            full = self.draws.get(everything, max_draws=max_draws, extra_bytes=extra)
+            if log_likelihood:
+                groups["log_likelihood"] = self._log_likelihood(full)
+            if posterior_predictive:
+                groups["posterior_predictive"] = self._posterior_predictive(full)
+            posterior = full[list(names or everything)]
+        elif names or self.draws.all_fit_in_memory:
+            posterior = self.draws.get(names or everything, max_draws=max_draws)
+        else:
+            posterior = self._headline_draws(max_draws)
+        groups["posterior"] = posterior.copy(deep=True)
+        if self.sample_stats.data_vars:
+            groups["sample_stats"] = self.sample_stats.sel(draw=posterior["draw"])
+        return inference_data(groups)
+
+    def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
+        return self.draws.get(self.draws.small_names, max_draws=max_draws)
+
+    def _observed(self) -> xr.Dataset:
+        raise NotImplementedError
+
+    def _log_likelihood(self, draws: xr.Dataset) -> xr.Dataset:
+        raise NotImplementedError
+
+    def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
+        raise NotImplementedError
+
+    def resume(
+        self, *, draws: int, executor: Executor | None = None, progress: bool | None = None
+    ) -> Self:
+        """Return a Gibbs fit with `draws` more draws a chain, equal to one unbroken run."""
+        if not isinstance(self.engine, Gibbs):
+            raise ValueError(f"only a Gibbs fit can be resumed, not a {type(self.engine).__name__}")
+        taken = self.engine.schedule.draws_after(max(chain.sweeps for chain in self.chains))
+        engine = dataclasses.replace(self.engine, draws=taken + whole_number("draws", draws))
+        options = Options(self.seed, executor, progress)
+        chains, ended = engine.run(self.model, self.data, options, self.chains)
+        return type(self)(self.model, self.data, engine, self.seed, chains, ended)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to one netCDF file, which `latentzoo.load` reads.
+
+        The file holds the encoded data, so the documents' words in order, but not the raw text.
+        """
+        storage.write(self, path)
+
+    def __repr__(self) -> str:
+        return describe(self)

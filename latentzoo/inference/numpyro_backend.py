@@ -1,0 +1,160 @@
+"""NUTS and VI on a model's NumPyro declaration, in 64-bit mode."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import optax
+from numpyro import distributions as dist
+from numpyro.infer import TraceMeanField_ELBO, init_to_uniform
+from numpyro.infer.hmc import hmc
+from numpyro.infer.util import constrain_fn, potential_energy
+
+from latentzoo.inference.ascent import ascend
+from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, run_chains, stack
+from latentzoo.inference.numpyro_dirichlet import reparameterise, unwrap
+from latentzoo.inference.protocols import Arrays, Declared, Draw
+
+
+def _latent_sites(declaration: Callable[..., Any]) -> dict[str, Any]:
+    """Find the latent variables' shapes and supports without computing anything."""
+    sites = {}
+
+    def trace() -> None:
+        seeded = numpyro.handlers.seed(declaration, 0)
+        started = numpyro.handlers.substitute(seeded, substitute_fn=init_to_uniform)
+        for name, site in numpyro.handlers.trace(started).get_trace().items():
+            if site["type"] == "sample" and not site["is_observed"]:
+                fn = site["fn"]
+                bijection = dist.biject_to(fn.support)
+                is_dirichlet = isinstance(unwrap(fn), dist.Dirichlet)
+                shape = fn.shape() if is_dirichlet else bijection.inverse_shape(fn.shape())
+                sites[name] = shape, None if is_dirichlet else bijection, fn.event_dim
+
+    with jax.enable_x64(True):
+        jax.eval_shape(trace)
+    return sites
+
+
+class _NoUTurn:
+    """NumPyro's NUTS kernel as a `Sampler`. Unlike ``MCMC.run``, it can be used from threads."""
+
+    snapshot_bytes = 0
+
+    def __init__(self, declaration: Callable[..., Any], warmup: int, target_accept: float) -> None:
+        self._shapes = {name: site[0] for name, site in _latent_sites(declaration).items()}
+        start, transition = hmc(lambda free: potential_energy(declaration, (), {}, free))
+
+        def begin(free: Any, key: Any) -> Any:
+            state = start(free, warmup, target_accept_prob=target_accept, rng_key=key)
+            return jax.tree.map(
+                lambda x: jnp.asarray(x, jnp.result_type(x)), state
+            )  # no weak types
+
+        def advance(state: Any, count: Any) -> tuple[Any, Arrays, Arrays]:
+            state = jax.lax.fori_loop(0, count, lambda _, state: transition(state), state)
+            stats = {
+                "lp": -state.potential_energy,
+                "energy": state.energy,
+                "diverging": state.diverging,
+                "n_steps": state.num_steps,
+                "acceptance_rate": state.accept_prob,
+                "step_size": state.adapt_state.step_size,
+            }
+            values = constrain_fn(declaration, (), {}, state.z, return_deterministic=True)
+            return state, values, stats
+
+        # `start` stores the kernel's settings in a closure, so it is traced before `transition`.
+        with jax.enable_x64(True):
+            self._begin = jax.jit(begin)
+            self._advance = jax.jit(advance).lower(self._start(0), 0).compile()
+
+    def _start(self, key: int) -> Any:
+        rng = np.random.default_rng(key)
+        free = {name: rng.uniform(-1, 1, shape) for name, shape in self._shapes.items()}
+        return self._begin(free, rng.integers(2**32, size=2, dtype=np.uint32))
+
+    def init(self, key: int, saved: Arrays | None) -> Any:
+        with jax.enable_x64(True):
+            return self._advance(self._start(key), 0)
+
+    def step(self, state: Any, key: int, sweeps: range) -> Any:
+        with jax.enable_x64(True):
+            return jax.block_until_ready(self._advance(state[0], len(sweeps)))
+
+    def draw(self, state: Any, snapshot: bool) -> tuple[Any, Draw]:
+        values, stats = jax.tree.map(np.array, state[1:])
+        return state, Draw(values, stats, {})
+
+    def means(self, state: Any) -> Arrays:
+        return {}
+
+    def save(self, state: Any) -> Arrays:
+        return {}
+
+
+def nuts(
+    model: Declared,
+    data: Any,
+    schedule: Schedule,
+    chains: int,
+    target_accept: float,
+    options: Options,
+) -> tuple[list[Chain], str]:
+    """Return the chains, and how the run ended."""
+    sampler = _NoUTurn(reparameterise(model.to_numpyro(data)), schedule.warmup, target_accept)
+    return run_chains("NUTS", sampler, schedule, [None] * chains, options)
+
+
+def vi(
+    model: Declared, data: Any, max_steps: int, draws: int, options: Options
+) -> tuple[Chain, str]:
+    """Fit Dirichlet factors to simplices and transformed normals to the rest, and draw from them."""
+    declaration = model.to_numpyro(data)
+    sites = _latent_sites(declaration)
+    rng = np.random.default_rng(chain_key(options.seed, 0))
+    params = {
+        name: (rng.normal(0, 0.3, shape), np.full(() if bijection is None else shape, -2.0))
+        for name, (shape, bijection, _) in sites.items()
+    }
+
+    def guide(params: Any) -> dict[str, Any]:
+        values = {}
+        for name, (_, bijection, event_dim) in sites.items():
+            location, log_scale = params[name]
+            if bijection is None:
+                factor = dist.Dirichlet(jnp.exp(location))
+            else:
+                normal = dist.Normal(location, jnp.exp(log_scale))
+                factor = dist.TransformedDistribution(normal, bijection)
+            values[name] = numpyro.sample(name, factor.to_event(event_dim - factor.event_dim))
+        return values
+
+    def loss(params: Any, key: Any) -> Any:
+        return TraceMeanField_ELBO().loss(key, {}, declaration, lambda: guide(params))
+
+    adam = optax.scale_by_adam(b2=0.99)
+
+    @jax.jit
+    def update(params: Any, moments: Any, key: Any, step_size: Any) -> Any:
+        value, gradient = jax.value_and_grad(loss)(params, key)
+        direction, moments = adam.update(gradient, moments)
+        return jax.tree.map(lambda p, d: p - step_size * d, params, direction), moments, -value
+
+    def new_key() -> np.ndarray:
+        return rng.integers(2**32, size=2, dtype=np.uint32)
+
+    def step(step_size: float) -> float:
+        nonlocal params, moments
+        params, moments, bound = update(params, moments, new_key(), step_size)
+        return float(bound)
+
+    with jax.enable_x64(True):
+        moments = jax.jit(adam.init)(params)
+        elbo, ended = ascend(step, max_steps, options.progress)
+        sample = jax.jit(lambda params, key: numpyro.handlers.seed(guide, key)(params))
+        trace = stack([jax.device_get(sample(params, new_key())) for _ in range(draws)])
+    return Chain(trace, stats={}, means={}, state={"elbo": elbo}), ended

@@ -1,0 +1,120 @@
+"""What engines and fits ask of a model. They know nothing else about it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+
+import numpy as np
+import xarray as xr
+
+Arrays = dict[str, np.ndarray]
+Selection = Mapping[str, xr.DataArray]
+"""Positions to keep along some dimensions, as for ``Dataset.isel``."""
+
+State = TypeVar("State")
+
+
+class Draw(NamedTuple):
+    """What a sampler reports of its state."""
+
+    values: Arrays  # parameters that are cheap enough to keep for every draw
+    stats: Arrays  # "lp", the log joint, and whatever else describes the sampling
+    snapshot: Arrays  # the latent state from which the other parameters can be drawn, if asked for
+
+
+class Sampler(Protocol[State]):
+    """A Markov chain for one model and data set. `step` and `draw` may consume their state.
+
+    `key` is a 64-bit number that identifies the seed and the chain. All randomness derives from
+    it and the sweep number, so results do not depend on how sweeps are grouped into calls.
+    """
+
+    @property
+    def snapshot_bytes(self) -> int:
+        """The size of one snapshot, or 0 if `Draw.values` holds every parameter."""
+
+    def init(self, key: int, saved: Arrays | None) -> State:
+        """Start a chain, or continue one from what `save` returned."""
+
+    def step(self, state: State, key: int, sweeps: range) -> State:
+        """Run the sweeps with these numbers."""
+
+    def draw(self, state: State, snapshot: bool) -> tuple[State, Draw]:
+        """Report the state, and add it to the running means."""
+
+    def means(self, state: State) -> Arrays:
+        """Return the running means of the parameters that `Draw.values` leaves out."""
+
+    def save(self, state: State) -> Arrays:
+        """Return the state as plain arrays."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """How a model's topics or states may be renumbered, and how to recognise each."""
+
+    dim: str
+    groups: np.ndarray  # (label,) only labels of one group are exchangeable
+    signature: Callable[[Arrays], np.ndarray]  # (..., label, feature), matched by distance
+    overlap: Callable[[Arrays, Arrays], np.ndarray]  # (label,) from 0, unrelated, to 1, the same
+    sort_key: Callable[[Arrays], np.ndarray]  # (label,) the canonical order is ascending
+
+
+class Model(Protocol):
+    """What every fit needs."""
+
+    @property
+    def variables(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of each parameter that has a posterior."""
+
+    @property
+    def labels(self) -> Labels:
+        """Which labels are exchangeable."""
+
+    def constants(self) -> xr.Dataset:
+        """Return the hyperparameters that are fixed."""
+
+    def coords(self, data: Any) -> dict[str, Any]:
+        """Return the labels along each dimension."""
+
+
+@runtime_checkable
+class SupportsGibbs(Model, Protocol):
+    """A model with a hand-written sampler."""
+
+    def gibbs_sampler(self, data: Any) -> Sampler:
+        """Build the sampler."""
+
+    def conditional(
+        self, data: Any, name: str, select: Selection
+    ) -> Callable[[Arrays, np.random.Generator, int], np.ndarray]:
+        """Return a function that draws a collapsed parameter n times, given one `Draw`.
+
+        It is passed the draw's values and snapshot together; snapshots are arrays of labels.
+        """
+
+
+@runtime_checkable
+class Declared(Model, Protocol):
+    """A model declared in NumPyro and PyMC, with its discrete latent variables summed out."""
+
+    def to_numpyro(self, data: Any) -> Callable[..., Any]:
+        """Return a NumPyro model function that needs no arguments."""
+
+    def to_pymc(self, data: Any) -> Any:
+        """Return a ``pm.Model``."""
+
+    def gradient_cost(self, data: Any) -> int:
+        """Return roughly how many multiplications the likelihood takes."""
+
+    def derive(self, data: Any, draws: Arrays, rng: np.random.Generator) -> Arrays:
+        """Return the parameters that the declarations leave out, given draws of the others."""
+
+
+def sizes(model: Model, data: Any) -> dict[str, int]:
+    """Return how many numbers each parameter holds."""
+    coords = model.coords(data)
+    return {
+        name: int(np.prod([len(coords[dim]) for dim in dims]))
+        for name, dims in model.variables.items()
+    }

@@ -1,0 +1,81 @@
+"""Undo label switching.
+
+An *order* lists, for each label to be shown, the label that a draw or chain used for it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from latentzoo.inference.protocols import Arrays, Model
+
+_MOST_ROUNDS = 20
+
+
+def best_order(affinity: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the order, within groups, that maximises the sum of ``affinity[shown, used]``.
+
+    >>> affinity = np.array([[0, 1, 5], [1, 0, 0], [5, 0, 0]])
+    >>> best_order(affinity, np.array([0, 0, 0])), best_order(affinity, np.array([0, 0, 1]))
+    (array([2, 1, 0]), array([1, 0, 2]))
+    """
+    if groups.any():
+        affinity = np.where(groups[:, None] == groups, affinity, -np.inf)
+    return linear_sum_assignment(affinity, maximize=True)[1]
+
+
+def match(signatures: np.ndarray, reference: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the order that brings each of (n, label, feature) signatures nearest `reference`."""
+    # Squared lengths are the same under every order, so only the inner products matter.
+    return np.array([best_order(reference @ one.T, groups) for one in signatures])
+
+
+def reorder(model: Model, values: Arrays, order: np.ndarray) -> Arrays:
+    """Apply an order to every parameter that carries the label.
+
+    `order` is (label,) for all of `values`, or (n, label) for each row of its first axis.
+    """
+    result, label = dict(values), model.labels.dim
+    for name, array in values.items():
+        dims = model.variables.get(name, ())
+        if label in dims:
+            axis = array.ndim - len(dims) + dims.index(label)
+            shape = [1] * array.ndim
+            shape[0] = len(order) if order.ndim == 2 else 1
+            shape[axis] = order.shape[-1]
+            result[name] = (
+                np.take(array, order, axis)
+                if order.ndim == 1
+                else np.take_along_axis(array, order.reshape(shape), axis)
+            )
+    return result
+
+
+def align_draws(model: Model, draws: Arrays, groups: np.ndarray) -> Arrays:
+    """Relabel each draw to match the mean of all, until that settles (Stephens, 2000)."""
+    signatures = model.labels.signature(draws)
+    orders = match(signatures, signatures[-1], groups)
+    for _ in range(_MOST_ROUNDS):
+        reference = np.take_along_axis(signatures, orders[..., None], 1).mean(axis=0)
+        previous, orders = orders, match(signatures, reference, groups)
+        if (orders == previous).all():
+            break
+    return reorder(model, draws, orders)
+
+
+def align_chains(model: Model, means: Sequence[Arrays], best: int) -> np.ndarray:
+    """Put chain `best` in canonical order and match the others to it. Returns (chain, label)."""
+    labels = model.labels
+    canonical = np.empty(len(labels.groups), int)
+    canonical[np.argsort(labels.groups, kind="stable")] = np.lexsort(
+        (labels.sort_key(means[best]), labels.groups)
+    )
+    if len(means) == 1:
+        return canonical[None]
+    reference = labels.signature(means[best])[canonical]
+    orders = np.concatenate(
+        [match(labels.signature(one)[None], reference, labels.groups) for one in means]
+    )
+    orders[best] = canonical  # even if two of its labels look the same
+    return orders

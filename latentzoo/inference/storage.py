@@ -1,0 +1,131 @@
+"""Saved fits: one netCDF file, whose layout ``docs/saved-fits.md`` describes."""
+
+import dataclasses
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import latentzoo
+from latentzoo.inference.chains import Chain
+from latentzoo.inference.engines import ENGINES
+from latentzoo.inference.protocols import Arrays
+
+FORMAT_VERSION = 1
+_PARTS = ("trace", "stats", "means", "snapshots", "state")
+
+
+def _describe(value: Any) -> dict[str, Any]:
+    options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {"type": type(value).__name__, **options}
+
+
+def _rebuild(text: str, kinds: Mapping[str, Any]) -> Any:
+    def build(options: dict[str, Any]) -> Any:
+        name = options.pop("type")
+        if name not in kinds:
+            raise ValueError(f"it needs the class {name!r}; import the module that defines it")
+        return kinds[name](**options)
+
+    return json.loads(text, object_hook=build)
+
+
+def _dataset(arrays: Arrays) -> xr.Dataset:
+    return xr.Dataset(
+        {
+            name: ([f"{name}_{axis}" for axis in range(np.ndim(array))], array)
+            for name, array in arrays.items()
+        }
+    )
+
+
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """Return where a fit saved to `path` would go, or raise an OSError that says why it cannot."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; give a file name")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"the folder {target.parent} does not exist")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"the folder {target.parent} is not writable")
+    return target
+
+
+def write(fit: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fit. An earlier file at `path` is replaced only once the new one is whole."""
+    target = check_writable(path)
+    header = {
+        "latentzoo_format": FORMAT_VERSION,
+        "latentzoo_version": latentzoo.__version__,
+        "model": json.dumps(fit.model, default=_describe),
+        "engine": json.dumps(fit.engine, default=_describe),
+        "seed": str(fit.seed),
+        "ended": fit.ended,
+    }
+    groups = {"/": xr.Dataset(attrs=header), "/params": fit.params, "/data": fit.data.to_dataset()}
+    for number, chain in enumerate(fit.chains):
+        group = f"/chains/{number}"
+        groups[group] = _dataset({"kept": chain.kept, "order": fit.orders[number]})
+        groups[group].attrs["sweeps"] = chain.sweeps
+        groups |= {f"{group}/{part}": _dataset(getattr(chain, part)) for part in _PARTS}
+    encoding = {
+        group: {
+            name: {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
+            for name, variable in dataset.data_vars.items()
+            if variable.size > 1024
+        }
+        for group, dataset in groups.items()
+    }
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf", encoding=encoding)
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str], kinds: Mapping[str, Any]) -> Any:
+    """Read a fit. `kinds` holds, by name, the only classes that the file can ask for."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with xr.open_datatree(file, engine="h5netcdf", phony_dims="sort") as tree:
+                return _assemble(tree, kinds)
+        except (OSError, KeyError, TypeError, IndexError, RuntimeError) as error:
+            raise ValueError(f"cannot load {path}: it is damaged, or not a saved fit") from error
+        except ValueError as error:
+            raise ValueError(f"cannot load {path}: {error}") from error
+
+
+def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
+    header = tree.attrs
+    if header["latentzoo_format"] > FORMAT_VERSION:
+        raise ValueError(f"it was saved by latentzoo {header['latentzoo_version']}; upgrade")
+    model = _rebuild(header["model"], kinds)
+    nodes = [tree["chains"][str(number)] for number in range(len(tree["chains"].children))]
+    chains = [
+        Chain(
+            **{
+                part: {name: array.values for name, array in node[part].data_vars.items()}
+                for part in _PARTS
+            },
+            kept=node["kept"].values,
+            sweeps=int(node.attrs["sweeps"]),
+        )
+        for node in nodes
+    ]
+    return model.fit_type(
+        model,
+        model.data_type.from_dataset(tree["data"].to_dataset()),
+        _rebuild(header["engine"], ENGINES),
+        int(header["seed"]),
+        chains,
+        header["ended"],
+        orders=np.array([node["order"].values for node in nodes]),
+    )

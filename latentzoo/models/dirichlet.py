@@ -1,0 +1,72 @@
+"""Dirichlet draws, and the Dirichlet-multinomial as a function of its concentration."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from latentzoo.models.priors import Gamma
+
+
+def log_gamma_draws(rng: np.random.Generator, shape: np.ndarray) -> np.ndarray:
+    """Draw logs of gamma variables, which themselves underflow when the shape is small."""
+    with np.errstate(divide="ignore"):  # a shape of zero stands for an absent component
+        return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
+
+
+def dirichlet_draws(rng: np.random.Generator, concentration: np.ndarray) -> np.ndarray:
+    """Draw a Dirichlet vector along the last axis for each row."""
+    logs = log_gamma_draws(rng, concentration)
+    weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+class Urns(NamedTuple):
+    """Rows of counts, each from a Polya urn with the same starting weights.
+
+    A component with weight ``a`` and count ``n`` contributes ``a (a + 1) ... (a + n - 1)`` to the
+    likelihood. So all that matters is how many counts exceed each ``j``, for each weight.
+    """
+
+    weight: np.ndarray  # which weight
+    level: np.ndarray  # j
+    number: np.ndarray  # how many of that weight's counts exceed j
+    totals: np.ndarray  # the sum of each non-empty row
+    copies: int  # how many components share each weight
+
+    @classmethod
+    def tally(
+        cls, counts: np.ndarray, weight: np.ndarray, totals: np.ndarray, copies: int = 1
+    ) -> "Urns":
+        """Summarise the non-zero `counts`, given the index of each one's weight."""
+        highest = np.zeros(weight.max() + 1, counts.dtype)
+        np.maximum.at(highest, weight, counts)
+        ends = np.cumsum(highest)
+        begins = ends - highest
+        histogram = np.bincount(begins[weight] + counts - 1, minlength=ends[-1] + 1)
+        from_here = np.cumsum(histogram[::-1])[::-1]
+        owner = np.repeat(np.arange(len(highest)), highest)
+        level = np.arange(ends[-1]) - begins[owner]
+        return cls(
+            owner, level, from_here[:-1] - from_here[ends[owner]], totals[totals > 0], copies
+        )
+
+    def log_likelihood(self, weights: np.ndarray) -> float:
+        """Return the log probability of one ordering of the draws from the urns."""
+        total = self.copies * weights.sum()
+        rising = (self.number * np.log(weights[self.weight] + self.level)).sum()
+        return float(rising + (gammaln(total) - gammaln(total + self.totals)).sum())
+
+    def resample(self, weights: np.ndarray, prior: Gamma, rng: np.random.Generator) -> np.ndarray:
+        """Make one exact Gibbs update of the weights.
+
+        Given table counts and a beta variable for each row (Teh, Jordan, Beal and Blei, 2006),
+        the weights are independent gammas.
+        """
+        own = weights[self.weight]
+        opened = rng.binomial(self.number, own / (own + self.level))
+        tables = np.bincount(self.weight, opened, len(weights))
+        kept = log_gamma_draws(rng, np.full(len(self.totals), self.copies * weights.sum()))
+        log_betas = kept - np.logaddexp(kept, np.log(rng.standard_gamma(self.totals)))
+        rate = prior.rate - self.copies * log_betas.sum()
+        return np.maximum(rng.standard_gamma(prior.shape + tables) / rate, 1e-300)

@@ -1,0 +1,49 @@
+"""The topic models' likelihood: word w has probability ``doc_topic[d] @ topic_word[:, w]``."""
+
+from typing import Any
+
+import numpy as np
+
+
+def log_probabilities(
+    xp: Any, doc_topic: Any, topic_word: Any, docs: Any, words: Any, dense: bool
+) -> Any:
+    """Return the log probability of each token, in NumPy, JAX or PyTensor as `xp` says."""
+    if dense:
+        index = docs * topic_word.shape[1] + words
+        probability = (doc_topic @ topic_word).ravel()[index]
+    else:
+        probability = (doc_topic[docs] * topic_word.T[words]).sum(axis=-1)
+    return xp.log(probability + np.finfo(probability.dtype).tiny)
+
+
+def is_dense(num_docs: int, vocab_size: int, num_tokens: int) -> bool:
+    """Tell whether one matrix product is cheaper than gathering two rows for each token."""
+    return num_docs * vocab_size <= 4 * num_tokens
+
+
+def token_topics(
+    doc_topic: np.ndarray, topic_word: np.ndarray, docs: np.ndarray, words: np.ndarray
+) -> np.ndarray:
+    """Return each token's distribution over topics given the parameters, shape (token, topic)."""
+    weights = doc_topic[docs] * topic_word.T[words] + 1e-300
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def choose(rng: np.random.Generator, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Draw a column for each of `rows` from that row of a table of probabilities."""
+    cumulative = np.cumsum(table, axis=1)
+    target = rng.random(len(rows)) * cumulative[rows, -1]
+    # A binary search of all rows at once, for how many of a row's sums the target has reached.
+    last, chosen = table.shape[1] - 1, np.zeros(len(rows), np.int32)
+    for bit in reversed(range(last.bit_length())):
+        further = np.minimum(chosen + (1 << bit), last)
+        chosen = np.where(cumulative[rows, further - 1] <= target, further, chosen)
+    return chosen
+
+
+def draw_words(
+    rng: np.random.Generator, doc_topic: np.ndarray, topic_word: np.ndarray, docs: np.ndarray
+) -> np.ndarray:
+    """Draw a topic and then a word for each token."""
+    return choose(rng, topic_word, choose(rng, doc_topic, docs))

@@ -1,0 +1,172 @@
+"""Do two fits describe the same posterior?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import stats
+
+from latentzoo.inference import VI, Fit
+from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS, ess, flatten, rhat, varies
+from latentzoo.inference.relabel import align_draws
+from latentzoo.validation.protocols import Checkable
+from latentzoo.validation.report import Report
+
+LEVEL = 0.01
+_MOST_ALIGNED = 1000  # beyond this many parameters, only those in the model's probe are compared
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Report):
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    verdict : {"agree", "disagree", "inconclusive"}
+    table : DataFrame
+        A row for each quantity: both means and standard deviations, the second fit's ``bias`` in
+        the first's standard deviations, its ``spread_ratio``, both differences in Monte Carlo
+        standard errors (``z_mean``, ``z_spread``), the worse ``r_hat`` and ``ess``, and ``differs``.
+    resolution : float
+        The smallest difference of means, in posterior standard deviations, that would have counted
+        as significant whichever quantity it was in.
+    """
+
+    resolution: float
+
+
+def compare(first: Fit, second: Fit) -> Comparison:
+    """Test whether two fits of the same data describe the same posterior.
+
+    The means and spreads of label-free quantities, and of parameters aligned to one reference, are
+    compared in Monte Carlo standard errors, at level 1% over all the comparisons together.
+
+    - "disagree": a quantity that has converged in both fits differs.
+    - "agree": none differs, and all have R-hat at most 1.05 and ESS at least 100 in both fits.
+    - "inconclusive": otherwise.
+
+    Examples
+    --------
+    >>> import latentzoo as lz
+    >>> docs = [[0, 0, 1], [1, 2], [2, 2, 0]]
+    >>> first = lz.LDA(2, alpha=0.5, eta=0.5).fit(docs, seed=0)
+    >>> lz.compare(first, lz.LDA(2, alpha=0.5, eta=5).fit(docs, seed=1)).verdict
+    'disagree'
+    """
+    if not isinstance(first, Fit) or not isinstance(second, Fit):
+        raise ValueError("compare takes two fits")
+    if not first.data.same_as(second.data):
+        raise ValueError("the two fits are of different data, so their posteriors must differ")
+    one, other = _quantities(first, second)
+    (a, names), (b, _) = flatten(one), flatten(other)
+    moving = varies(a) | varies(b)
+    a, b = a[..., moving], b[..., moving]
+    index = pd.MultiIndex.from_tuples(names, names=["variable", "position"])[moving]
+
+    # Absolute deviations measure spread with far lighter tails than squared ones would.
+    centre = (a.mean(axis=(0, 1)) + b.mean(axis=(0, 1))) / 2
+    means, spreads = _difference(a, b), _difference(np.abs(a - centre), np.abs(b - centre))
+    tail = LEVEL / (2 * 2 * len(index))
+    limits = [stats.t.isf(tail, test["freedom"]) for test in (means, spreads)]
+    table = pd.DataFrame(
+        {
+            "mean_first": a.mean(axis=(0, 1)),
+            "mean_second": b.mean(axis=(0, 1)),
+            "sd_first": a.std(axis=(0, 1)),
+            "sd_second": b.std(axis=(0, 1)),
+            "z_mean": means["z"],
+            "z_spread": spreads["z"],
+            "r_hat": np.maximum(rhat(a), rhat(b)),
+            "ess": np.minimum(means["ess"], spreads["ess"]),
+        },
+        index,
+    )
+    table.insert(4, "bias", (table["mean_second"] - table["mean_first"]) / table["sd_first"])
+    table.insert(5, "spread_ratio", table["sd_second"] / table["sd_first"])
+    settled = (table["r_hat"] <= MAX_RHAT) & (table["ess"] >= MIN_ESS)
+    table["differs"] = settled & ((abs(means["z"]) > limits[0]) | (abs(spreads["z"]) > limits[1]))
+    resolution = float(np.max(limits[0] * means["error"]))
+
+    verdict, reason = _judge(table, settled, resolution, first.divergences + second.divergences)
+    if isinstance(first.engine, VI) or isinstance(second.engine, VI):
+        reason += (
+            " VI is an approximation, so some difference is expected. Against the first fit, the "
+            f"second has a median bias of {table['bias'].abs().median():.2f} standard deviations "
+            f"and {table['spread_ratio'].median():.2f} times the spread."
+        )
+    return Comparison(verdict, reason, table, resolution)
+
+
+def _difference(a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
+    """Test the difference of two chains' means, with the variance pooled as the null allows."""
+    sizes = np.array([ess(a), ess(b)])
+    error = np.sqrt((1 / sizes).sum(axis=0))  # in posterior standard deviations
+    deviation = np.sqrt((a.var(axis=(0, 1)) + b.var(axis=(0, 1))) / 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = (b.mean(axis=(0, 1)) - a.mean(axis=(0, 1))) / (deviation * error)
+    # An estimated ESS has relative variance near 10 / ESS, as a variance does with ESS / 5 degrees
+    # of freedom. Satterthwaite's rule combines the two.
+    freedom = error**4 / (5 / sizes**3).sum(axis=0)
+    return {"z": z, "error": error, "freedom": freedom, "ess": sizes.min(axis=0)}
+
+
+def _judge(
+    table: pd.DataFrame, settled: pd.Series, resolution: float, divergences: int
+) -> tuple[str, str]:
+    count = len(table)
+    if table["differs"].any():
+        errors = table.loc[table["differs"], ["z_mean", "z_spread"]].abs().max(axis=1)
+        variable, position = errors.idxmax()
+        return "disagree", (
+            f"{len(errors):,} of {count:,} quantities differ by more than Monte Carlo error allows. "
+            f"The worst is {variable}{position and f'[{position}]'}, by {errors.max():.1f} standard "
+            "errors."
+        )
+    if table["ess"].isna().any():
+        return "inconclusive", "There are too few draws to measure Monte Carlo error."
+    if not settled.all():
+        return "inconclusive", (
+            f"{(~settled).sum():,} of {count:,} quantities have not converged (largest R-hat "
+            f"{table['r_hat'].max():.2f}, smallest ESS {table['ess'].min():,.0f}; wanted at most "
+            f"{MAX_RHAT} and at least {MIN_ESS}). The chains are too short, or in different modes."
+        )
+    if divergences:
+        return "inconclusive", f"NUTS diverged {divergences:,} times; raise its target_accept."
+    return "agree", (
+        f"The means and spreads of {count:,} quantities match within Monte Carlo error, at level 1% "
+        f"over all of them. A difference of {resolution:.2f} posterior standard deviations in any "
+        "mean would have counted."
+    )
+
+
+def _quantities(first: Fit, second: Fit) -> tuple[xr.Dataset, xr.Dataset]:
+    model: Checkable = first.model
+    probe, fits = model.probe(first.data), (first, second)
+    found = [fit.model.label_free(fit.draws.get(list(fit.model.variables), probe)) for fit in fits]
+    groups = [fit.model.labels.groups for fit in fits]
+    if len(groups[0]) == len(groups[1]) and all(fit.draws.all_fit_in_memory for fit in fits):
+        names = [name for name in model.variables if name in second.model.variables]
+        draws = [fit.draws.get(names) for fit in fits]
+        aligned = _align_together(model, draws, groups[0] * np.array_equal(*groups))
+        if sum(v[0, 0].size for v in aligned[0].values()) > _MOST_ALIGNED:
+            aligned = [one.isel(probe) for one in aligned]
+        found = [free.assign(more) for free, more in zip(found, aligned, strict=True)]
+    shared = [name for name in found[0] if name in found[1]]
+    return found[0][shared], found[1][shared]
+
+
+def _align_together(
+    model: Checkable, sets: list[xr.Dataset], groups: np.ndarray
+) -> list[xr.Dataset]:
+    """Relabel every draw of both fits by one rule, so that equal posteriors stay equal."""
+    pooled = {
+        str(name): np.concatenate([np.concatenate(one[name].values) for one in sets])
+        for name in sets[0]
+    }
+    pooled = align_draws(model, pooled, groups)
+    cut = sets[0].sizes["chain"] * sets[0].sizes["draw"]
+    return [
+        one.copy(data={name: pooled[name][part].reshape(one[name].shape) for name in pooled})
+        for one, part in zip(sets, (slice(cut), slice(cut, None)), strict=True)
+    ]
