@@ -119,7 +119,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
             for number, line in enumerate(file, 1):
                 if "\0" in line:
                     raise ValueError(
-                        f"{path}, line {number}: not {encoding} text; for a UTF-16 file set encoding"
+                        f"{path}, line {number}: not {encoding} text; for UTF-16, set encoding"
                     )
                 yield line
     except UnicodeError as error:

@@ -113,8 +113,8 @@ class NUTS:
 class VI:
     """Mean-field variational inference on the model's NumPyro or PyMC declaration.
 
-    This is an approximation: expect some bias, and often too little spread. The step size falls each time the evidence
-    lower bound stops rising, and the fit has converged when that has happened four times.
+    This is an approximation: expect some bias, and often too little spread. The step size falls
+    each time the evidence lower bound stops rising; the fourth time, the fit has converged.
 
     Parameters
     ----------

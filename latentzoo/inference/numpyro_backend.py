@@ -112,7 +112,7 @@ def nuts(
 def vi(
     model: Declared, data: Any, max_steps: int, draws: int, options: Options
 ) -> tuple[Chain, str]:
-    """Fit Dirichlet factors to simplices and transformed normals to the rest, and draw from them."""
+    """Fit Dirichlet factors to simplices and transformed normals to the rest, then draw."""
     declaration = model.to_numpyro(data)
     sites = _latent_sites(declaration)
     rng = np.random.default_rng(chain_key(options.seed, 0))

@@ -45,8 +45,8 @@ def _sampled(fit: Any) -> str:
         return f"Do not trust this fit yet: it has too few draws to be checked. {longer}"
     if fit.divergences:
         return (
-            f"Do not trust this fit: NUTS diverged {fit.divergences:,} times, so it may have missed "
-            "part of the posterior. Raise target_accept, or use less extreme priors."
+            f"Do not trust this fit: NUTS diverged {fit.divergences:,} times, so it may have "
+            "missed part of the posterior. Raise target_accept, or use less extreme priors."
         )
     if len(fit.summarised_chains) < len(fit.chains):
         stable = int((fit.stability >= STABLE).sum())

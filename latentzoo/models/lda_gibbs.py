@@ -59,7 +59,7 @@ class CollapsedSampler:
         self.snapshot_bytes = corpus.num_tokens * self._label_type.itemsize
 
     def init(self, key: int, saved: Arrays | None) -> _State:
-        """Assign the tokens one by one, each given those before it, or restore `saved`."""
+        """Assign the tokens to topics at random, or restore `saved`."""
         if saved is not None:
             fields = {name: a.copy() if a.ndim else a.item() for name, a in saved.items()}
             return _State(self._shelf.stock(fields.pop("assignments")), **fields)
@@ -67,8 +67,9 @@ class CollapsedSampler:
         size, (alpha, eta) = self._num_topics, self._priors.values()
         large = size * (self._vocab_size + len(self._lengths)) > 2**20
         dtype = np.float32 if large else np.float64
+        topics = np.random.default_rng(key).integers(size, size=self._num_tokens, dtype=np.uint16)
         state = _State(
-            lists=self._shelf.stock(),
+            lists=self._shelf.stock(topics),
             alpha=np.full(size, 50 / size if isinstance(alpha, Gamma) else alpha),
             eta=np.full(1, 0.01 if isinstance(eta, Gamma) else eta),
             log_joint=0.0,
@@ -79,7 +80,6 @@ class CollapsedSampler:
             doc_sum=np.zeros((len(self._lengths), size), dtype),
             doc_prior_sum=np.zeros((len(self._distinct_lengths), size)),
         )
-        self._sweep(state, key, range(1))
         state.log_joint = sum(
             self._log_joint_part(name, self._urns(state, name), getattr(state, name))
             for name in self._priors
@@ -91,23 +91,14 @@ class CollapsedSampler:
         while state.sweeps < sweeps.stop:
             due = (state.sweeps // self._prior_interval + 1) * self._prior_interval
             stop = min(due, sweeps.stop) if self._sampled else sweeps.stop
-            self._sweep(state, key, range(state.sweeps + 1, stop + 1))
-            state.sweeps = stop
+            priors = state.alpha, state.eta[0]
+            state.lists, state.log_joint = collapsed.sweeps(
+                state.lists, self._shelf.layout, *priors, state.log_joint, key, state.sweeps, stop
+            )
+            state.sweeps, state.counts = stop, None
             if stop == due:
                 self._resample_priors(state, np.random.default_rng([key, stop]))
         return state
-
-    def _sweep(self, state: _State, key: int, indices: range) -> None:
-        state.lists, state.log_joint = collapsed.sweeps(
-            state.lists,
-            self._shelf.layout,
-            state.alpha,
-            state.eta[0],
-            state.log_joint,
-            key,
-            indices,
-        )
-        state.counts = None
 
     def _counts(self, state: _State) -> tuple[Counts, Counts]:
         state.counts = state.counts or self._shelf.counts(state.lists)
@@ -147,7 +138,7 @@ class CollapsedSampler:
         latent = {}
         if snapshot:
             reported = np.argsort(state.order).astype(self._label_type)
-            latent["assignments"] = reported.take(self._shelf.topics(state.lists))
+            latent["assignments"] = self._shelf.topics(state.lists, reported)
         return state, Draw(values, {"lp": np.array(state.log_joint)}, latent)
 
     def _add_to_means(self, state: _State, totals: np.ndarray) -> None:
@@ -184,4 +175,5 @@ class CollapsedSampler:
     def save(self, state: _State) -> Arrays:
         """Return the state, with the kernel's lists reduced to each token's topic."""
         plain = {k: np.asarray(v) for k, v in vars(state).items() if k not in ("lists", "counts")}
-        return plain | {"assignments": self._shelf.topics(state.lists).astype(self._label_type)}
+        own = np.arange(self._num_topics, dtype=self._label_type)
+        return plain | {"assignments": self._shelf.topics(state.lists, own)}

@@ -27,7 +27,8 @@ class Comparison(Report):
     table : DataFrame
         A row for each quantity: both means and standard deviations, the second fit's ``bias`` in
         the first's standard deviations, its ``spread_ratio``, both differences in Monte Carlo
-        standard errors (``z_mean``, ``z_spread``), the worse ``r_hat`` and ``ess``, and ``differs``.
+        standard errors (``z_mean``, ``z_spread``), the worse ``r_hat`` and ``ess``, and
+        whether it ``differs``.
     resolution : float
         The smallest difference of means, in posterior standard deviations, that would have counted
         as significant whichever quantity it was in.
@@ -119,9 +120,9 @@ def _judge(
         errors = table.loc[table["differs"], ["z_mean", "z_spread"]].abs().max(axis=1)
         variable, position = errors.idxmax()
         return "disagree", (
-            f"{len(errors):,} of {count:,} quantities differ by more than Monte Carlo error allows. "
-            f"The worst is {variable}{position and f'[{position}]'}, by {errors.max():.1f} standard "
-            "errors."
+            f"{len(errors):,} of {count:,} quantities differ by more than Monte Carlo error "
+            f"allows. The worst is {variable}{position and f'[{position}]'}, by "
+            f"{errors.max():.1f} standard errors."
         )
     if table["ess"].isna().any():
         return "inconclusive", "There are too few draws to measure Monte Carlo error."
@@ -134,9 +135,9 @@ def _judge(
     if divergences:
         return "inconclusive", f"NUTS diverged {divergences:,} times; raise its target_accept."
     return "agree", (
-        f"The means and spreads of {count:,} quantities match within Monte Carlo error, at level 1% "
-        f"over all of them. A difference of {resolution:.2f} posterior standard deviations in any "
-        "mean would have counted."
+        f"The means and spreads of {count:,} quantities match within Monte Carlo error, at level "
+        f"1% over all of them. A difference of {resolution:.2f} posterior standard deviations in "
+        "any mean would have counted."
     )
 
 

@@ -145,7 +145,7 @@ def _multiply(product: tuple[Array, Array], factor: Array) -> tuple[Array, Array
 
 def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tuple[Lists, Array]:
     alpha, eta, log_joint = priors[:-2], priors[-2], priors[-1]
-    key, first, count = schedule
+    key, first, last = schedule
     eta_sum = eta * layout.vocab_size.astype(F64)
     mask = U32(len(alpha) - 1)
 
@@ -177,7 +177,7 @@ def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tup
         lists, (mantissa, exponent) = lax.fori_loop(U32(0), layout.num_docs, document, start)
         return lists, log_joint + jnp.log(mantissa) + exponent * np.log(2)
 
-    return lax.fori_loop(first, first + count, sweep, (lists, log_joint))
+    return lax.fori_loop(first, last, sweep, (lists, log_joint))
 
 
 compiled_sweeps = Native(_sweeps, donate=(0,))
@@ -190,16 +190,17 @@ def sweeps(
     eta: float,
     log_joint: float,
     key: int,
-    indices: range,
+    start: int,
+    stop: int,
 ) -> tuple[Lists, float]:
-    """Resample every token's topic once for each sweep number in `indices`.
+    """Resample every token's topic once for each sweep number from `start` up to `stop`.
 
     `lists` is consumed. Returns the new lists, and `log_joint` plus its change.
     """
     # Each argument costs a transfer, which is what a sweep of a tiny corpus mostly consists of.
     priors = np.zeros(width_for(len(alpha)) + 2)
     priors[: len(alpha)], priors[-2:] = alpha, (eta, log_joint)
-    schedule = np.array([key, indices.start, len(indices)], np.uint64)
+    schedule = np.array([key, start, stop], np.uint64)
     if lists.cells.device != device():  # they have come from another process
         lists = to_device(lists)
     lists, after = compiled_sweeps(lists, layout, priors, schedule)

@@ -50,8 +50,8 @@ class Counts(NamedTuple):
 
 
 def width_for(num_topics: int) -> int:
-    """Return the length of per-topic vectors: a power of two with room for "unassigned"."""
-    return max(LANES, 1 << num_topics.bit_length())
+    """Return the length of per-topic vectors: a power of two, so that a mask keeps indices in."""
+    return max(LANES, 1 << (num_topics - 1).bit_length())
 
 
 class Shelf:
@@ -83,7 +83,7 @@ class Shelf:
         places[self._order] = np.arange(len(words), dtype=U32)
 
         # A list begins a sweep with at most a pair a token, and each token appends at most one.
-        room = 1 + 2 * (np.minimum(2 * frequency, num_topics + 1) + BLOCK - 1)
+        room = 1 + 2 * (np.minimum(2 * frequency, num_topics) + BLOCK - 1)
         self._starts = (np.cumsum(room[by_frequency]) - room[by_frequency])[rank].astype(U32)
         self._num_cells = int(room.sum())
         self._most_entries = [
@@ -94,30 +94,30 @@ class Shelf:
         arrays = map(pad, (heads, places, offsets, self._starts))
         self.layout = to_device(Layout(*arrays, *map(U32, self._shape)))
 
-    def stock(self, topics: np.ndarray | None = None) -> Lists:
-        """Build lists from each token's topic, or with every token unassigned.
+    def stock(self, topics: np.ndarray) -> Lists:
+        """Build lists from each token's topic, given in corpus order."""
+        words, topics = self._words[self._order], topics.astype(np.uint16)[self._order]
+        # NumPy sorts 16-bit keys by radix, several times as fast as it sorts one wide key.
+        by_pair = np.lexsort((topics, words.astype(np.uint16), (words >> 16).astype(np.uint16)))
+        words, topics = words[by_pair], topics[by_pair]
+        first = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]) | (topics[1:] != topics[:-1])])
+        word, topic, counts = words[first], topics[first], np.diff(first, append=len(words))
 
-        Unassigned tokens sit in an extra topic of infinite size and so of zero weight. The next
-        sweep then assigns each one given only those before it.
-        """
-        size = self._num_topics + 1
-        assigned = self._num_topics if topics is None else topics
-        pairs, pair_of, counts = np.unique(
-            self._words.astype(np.int64) * size + assigned, return_inverse=True, return_counts=True
-        )
-        word, topic = np.divmod(pairs, size)
         used = np.bincount(word, minlength=len(self._starts))
         slot = self._starts[word] + 1 + 2 * (np.arange(len(word)) - (np.cumsum(used) - used)[word])
         cells = np.zeros(padded_size(self._num_cells), U32)
         cells[self._starts] = self._starts + 1 + 2 * used
         cells[slot], cells[slot + 1] = topic, counts
+        slots = np.zeros(padded_size(len(words)), U32)
+        slots[by_pair] = np.repeat(slot.astype(U32), counts)
         totals = np.bincount(topic, weights=counts, minlength=width_for(self._num_topics))
-        totals[self._num_topics] = np.inf
-        return to_device(Lists(pad(slot.astype(U32)[pair_of][self._order]), cells, totals))
+        return to_device(Lists(slots, cells, totals))
 
-    def topics(self, lists: Lists) -> np.ndarray:
-        """Return each token's topic, in corpus order."""
-        return np.asarray(_read_topics(lists, self.layout))[: len(self._words)]
+    def topics(self, lists: Lists, names: np.ndarray) -> np.ndarray:
+        """Return ``names[topic]`` for each token, in corpus order."""
+        table = np.zeros(len(lists.totals), names.dtype)
+        table[: len(names)] = names
+        return np.array(np.asarray(_read_topics(lists, self.layout, table))[: len(self._words)])
 
     def counts(self, lists: Lists) -> tuple[Counts, Counts]:
         """Return the document-topic and the word-topic counts."""
@@ -139,9 +139,9 @@ def _trim(table: Counts, num_items: int) -> Counts:
 
 
 @jax.jit
-def _read_topics(lists: Lists, layout: Layout) -> Array:
+def _read_topics(lists: Lists, layout: Layout, names: Array) -> Array:
     slots = lists.slots.at[layout.places].get(mode="clip")
-    return lists.cells.at[slots].get(mode="clip").astype(np.uint16)
+    return names.at[lists.cells.at[slots].get(mode="clip") & TOPIC_BITS].get(mode="clip")
 
 
 def _count_topics(

@@ -1,0 +1,57 @@
+"""The corpora and the reporting that the benchmarks share."""
+
+import gzip
+import os
+import platform
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import latentzoo as lz
+
+ALPHA, ETA = 0.1, 0.01
+
+
+def text_folder() -> Path:
+    """Return the folder of real corpora."""
+    if "LATENTZOO_DATA" not in os.environ:
+        sys.exit("Set LATENTZOO_DATA to the folder that holds text/ap, text/20ng and so on.")
+    return Path(os.environ["LATENTZOO_DATA"]) / "text"
+
+
+def load(name: str) -> lz.Corpus:
+    """Read "ap", "20ng" or "large_mix"."""
+    if name == "20ng":
+        with gzip.open(text_folder() / "20ng/corpus.tsv.gz", "rt") as lines:
+            return lz.Corpus.from_tokens(line.split("\t")[0].split() for line in lines)
+    file = {"ap": "ap/ap.dat.xz", "large_mix": "large_mix/mix.ldac.gz"}[name]
+    return lz.read_corpus(text_folder() / file)
+
+
+def token_lists(corpus: lz.Corpus) -> list[list[str]]:
+    """Spell the non-empty documents out for a peer, with each word's number as its name."""
+    names = [str(word) for word in range(len(corpus.vocabulary))]
+    spans = zip(corpus.offsets[:-1], corpus.offsets[1:], strict=True)
+    return [[names[w] for w in corpus.words[lo:hi].tolist()] for lo, hi in spans if hi > lo]
+
+
+def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[float, Any]:
+    """Return the seconds that a call takes, and its result."""
+    began = time.perf_counter()
+    result = function(*args, **options)
+    return time.perf_counter() - began, result
+
+
+def print_setting(*packages: str) -> None:
+    """Print the machine and the versions that the figures belong to."""
+    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", *packages))
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    print(f"{versions}\n", flush=True)
+
+
+def print_row(*cells: Any) -> None:
+    """Print a row of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
