@@ -6,13 +6,13 @@ Names are imported on first use, so ``import latentzoo`` alone loads nothing hea
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from latentzoo._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from latentzoo.data import *  # noqa: F403
     from latentzoo.inference import *  # noqa: F403
     from latentzoo.models import *  # noqa: F403
     from latentzoo.validation import *  # noqa: F403
-
-__version__ = "0.1.0"
 
 _PACKAGES = ("data", "inference", "models", "validation")
 

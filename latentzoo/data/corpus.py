@@ -283,7 +283,8 @@ class Corpus:
                 f"such as {self.vocabulary[0]!r}"
             )
         if new.texts is not None and self.preparation is not None:
-            coded, missed = coding.code_tokens(map(self.preparation.tokens, new.texts)), 0
+            coded = coding.code_tokens(map(self.preparation.tokens, new.texts))
+            missed = np.zeros_like(new.num_unknown)
         else:
             coded, missed = new._coded(), new.num_unknown
         codes = _look_up(coded.types, self.vocabulary, self.preparation)

@@ -2,5 +2,6 @@
 
 from latentzoo.inference.engines import NUTS, VI, Gibbs
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.log_gamma import reparameterise
 
-__all__ = ["NUTS", "VI", "Fit", "Gibbs"]
+__all__ = ["NUTS", "VI", "Fit", "Gibbs", "reparameterise"]

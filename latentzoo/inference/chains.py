@@ -84,7 +84,8 @@ def _turn(
     deadline, begun, draws = time.monotonic() + TURN_SECONDS, done, []
     if state is None:
         state = sampler.init(key, saved)
-    while done < schedule.sweeps_for(schedule.draws) and time.monotonic() < deadline:
+    goal = schedule.sweeps_for(schedule.draws)
+    while done < goal and (done == begun or time.monotonic() < deadline):
         index = schedule.draws_after(done)
         due = schedule.sweeps_for(index + 1)
         sweeps = range(done, min(due, done + max(1, done - begun)))  # calls double in length

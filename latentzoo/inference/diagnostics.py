@@ -41,7 +41,8 @@ def _measure(function: str, values: np.ndarray, **options: str) -> np.ndarray:
 
 def rhat(values: np.ndarray) -> np.ndarray:
     """Return the rank-normalised split R-hat of each quantity; NaN for too few draws."""
-    return _measure("rhat", values)
+    # Ranks would read rounding noise in a discrete quantity as differences between chains.
+    return _measure("rhat", values.astype(np.float32).astype(float))
 
 
 def ess(values: np.ndarray) -> np.ndarray:

@@ -146,5 +146,5 @@ class Draws:
             ):
                 latent = {k: shown.astype(v.dtype)[v[kept]] for k, v in chain.snapshots.items()}
                 target[i] = conditional(row(trace, draw) | latent, rng, repeats)
-        values = values.reshape(len(chains), -1, *template.shape)
+        values = values.reshape(len(chains), len(draws) * repeats, *template.shape)
         return self._label(template, values, chains, np.repeat(draws, repeats))

@@ -15,7 +15,8 @@ from numpyro.infer.util import constrain_fn, potential_energy
 
 from latentzoo.inference.ascent import ascend
 from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, run_chains, stack
-from latentzoo.inference.numpyro_dirichlet import reparameterise, unwrap
+from latentzoo.inference.log_gamma import reparameterise
+from latentzoo.inference.numpyro_dirichlet import unwrap
 from latentzoo.inference.protocols import Arrays, Declared, Draw
 
 
@@ -137,6 +138,8 @@ def vi(
         return TraceMeanField_ELBO().loss(key, {}, declaration, lambda: guide(params))
 
     adam = optax.scale_by_adam(b2=0.99)
+    with jax.enable_x64(True):
+        moments = jax.jit(adam.init)(params)
 
     @jax.jit
     def update(params: Any, moments: Any, key: Any, step_size: Any) -> Any:
@@ -153,7 +156,6 @@ def vi(
         return float(bound)
 
     with jax.enable_x64(True):
-        moments = jax.jit(adam.init)(params)
         elbo, ended = ascend(step, max_steps, options.progress)
         sample = jax.jit(lambda params, key: numpyro.handlers.seed(guide, key)(params))
         trace = stack([jax.device_get(sample(params, new_key())) for _ in range(draws)])

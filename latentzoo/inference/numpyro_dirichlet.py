@@ -1,6 +1,5 @@
 """NumPyro's side of the log-gamma coordinates for Dirichlet variables."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
@@ -46,15 +45,7 @@ def unwrap(fn: Any) -> Any:
     return fn
 
 
-def reparameterise(model: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a NumPyro model's latent Dirichlet variables coordinates in which NUTS mixes well.
-
-    The posterior is unchanged. ``NUTS(backend="numpyro")`` does this by itself; use it when you
-    run your own extension of `to_numpyro`'s model.
-    """
-
-    def choose(site: dict[str, Any]) -> Reparam | None:
-        latent = site["value"] is None and isinstance(unwrap(site["fn"]), dist.Dirichlet)
-        return _LogGammaReparam() if latent else None
-
-    return numpyro.handlers.reparam(model, config=choose)
+def choose_reparam(site: dict[str, Any]) -> Reparam | None:
+    """Pick the log-gamma coordinates for latent Dirichlet sites, and leave all others alone."""
+    latent = site["value"] is None and isinstance(unwrap(site["fn"]), dist.Dirichlet)
+    return _LogGammaReparam() if latent else None

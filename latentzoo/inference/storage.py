@@ -11,13 +11,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import latentzoo
+from latentzoo._version import __version__
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import ENGINES
 from latentzoo.inference.protocols import Arrays
 
 FORMAT_VERSION = 1
 _PARTS = ("trace", "stats", "means", "snapshots", "state")
+
+
+class _Unusable(Exception):
+    """The file is a sound fit, but this installation cannot use it."""
 
 
 def _describe(value: Any) -> dict[str, Any]:
@@ -29,7 +33,7 @@ def _rebuild(text: str, kinds: Mapping[str, Any]) -> Any:
     def build(options: dict[str, Any]) -> Any:
         name = options.pop("type")
         if name not in kinds:
-            raise ValueError(f"it needs the class {name!r}; import the module that defines it")
+            raise _Unusable(f"it needs the class {name!r}; import the module that defines it")
         return kinds[name](**options)
 
     return json.loads(text, object_hook=build)
@@ -61,7 +65,7 @@ def write(fit: Any, path: str | os.PathLike[str]) -> None:
     target = check_writable(path)
     header = {
         "latentzoo_format": FORMAT_VERSION,
-        "latentzoo_version": latentzoo.__version__,
+        "latentzoo_version": __version__,
         "model": json.dumps(fit.model, default=_describe),
         "engine": json.dumps(fit.engine, default=_describe),
         "seed": str(fit.seed),
@@ -97,16 +101,16 @@ def read(path: str | os.PathLike[str], kinds: Mapping[str, Any]) -> Any:
         try:
             with xr.open_datatree(file, engine="h5netcdf", phony_dims="sort") as tree:
                 return _assemble(tree, kinds)
-        except (OSError, KeyError, TypeError, IndexError, RuntimeError) as error:
+        except _Unusable as error:
+            raise ValueError(f"cannot load {path}: {error}") from None
+        except (OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
             raise ValueError(f"cannot load {path}: it is damaged, or not a saved fit") from error
-        except ValueError as error:
-            raise ValueError(f"cannot load {path}: {error}") from error
 
 
 def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
     header = tree.attrs
     if header["latentzoo_format"] > FORMAT_VERSION:
-        raise ValueError(f"it was saved by latentzoo {header['latentzoo_version']}; upgrade")
+        raise _Unusable(f"it was saved by latentzoo {header['latentzoo_version']}; upgrade")
     model = _rebuild(header["model"], kinds)
     nodes = [tree["chains"][str(number)] for number in range(len(tree["chains"].children))]
     chains = [
@@ -120,9 +124,12 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         )
         for node in nodes
     ]
+    data = model.data_type.from_dataset(tree["data"].to_dataset())
+    if {dim: len(labels) for dim, labels in model.coords(data).items()} != tree["params"].sizes:
+        raise ValueError("the model, data and results do not fit together")
     return model.fit_type(
         model,
-        model.data_type.from_dataset(tree["data"].to_dataset()),
+        data,
         _rebuild(header["engine"], ENGINES),
         int(header["seed"]),
         chains,

@@ -61,7 +61,7 @@ class CollapsedSampler:
     def init(self, key: int, saved: Arrays | None) -> _State:
         """Assign the tokens to topics at random, or restore `saved`."""
         if saved is not None:
-            fields = {name: a.copy() if a.ndim else a.item() for name, a in saved.items()}
+            fields: Any = {name: a.copy() if a.ndim else a.item() for name, a in saved.items()}
             return _State(self._shelf.stock(fields.pop("assignments")), **fields)
 
         size, (alpha, eta) = self._num_topics, self._priors.values()

@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import LANES, find_other, lane_sums
-from latentzoo.inference.kernels.native import Native, add, device, get, get_run, put, to_device
+from latentzoo.inference.kernels.native import Native, add, get, get_run, put
 from latentzoo.inference.kernels.streams import fold, uniform
 from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
@@ -45,6 +45,17 @@ class _Document(NamedTuple):
     gain: Any  # change in the log joint
 
 
+class _Throw(NamedTuple):
+    """Where one token's uniform number fell."""
+
+    token: Any
+    head: Any  # of its word's list
+    whole: Any  # n_wk c_k over that whole list
+    stay: Any  # part 1
+    mass: Any  # part 2
+    target: Any  # measured from the start of part 2, so negative if the token stays
+
+
 def _number(count: Array) -> Array:
     return count.astype(np.int32).astype(F64)  # one instruction, unlike the unsigned conversion
 
@@ -66,21 +77,27 @@ def _visit(
         first, *rest = (weigh(block[2 * n], block[2 * n + 1]) for n in range(BLOCK))
         return slot + 2 * BLOCK, mass + sum(rest, first)
 
-    def throw(carry: Any) -> Any:
-        token = carry[0] + 1
+    def throw(last: _Throw) -> _Throw:
+        token = last.token + 1
         head, own = get(layout.heads, token), get_run(cells, get(slots, token), 2)
         old, count, stop = own[0] & mask, _number(own[1]), get(cells, head)
-        _, mass = lax.while_loop(lambda c: c[0] < stop, add_block, add_block((head + 1, F64(0))))
+
+        def add_list() -> Array:
+            first = add_block((head + 1, F64(0)))
+            return lax.while_loop(lambda c: c[0] < stop, add_block, first)[1]
+
+        whole = lax.cond(head == last.head, lambda: last.whole, add_list)  # a repeated word
         coef = get(coefs, old)
         stay = (count - 1 + eta) * ((get(numerators, old) - 1) / (get(totals, old) - 1 + eta_sum))
-        mass -= count * coef
+        mass = whole - count * coef
         target = uniform(key, token) * (mass + (stay + eta * (doc.coef_total - coef))) - stay
-        return token, target, mass, stay
+        return _Throw(token, head, whole, stay, mass, target)
 
-    token, target, mass, stay = lax.while_loop(
-        lambda c: (c[1] < 0) & (c[0] + 1 < end), throw, (doc.token, F64(-1), F64(0), F64(0))
+    token, head, _, stay, mass, target = lax.while_loop(
+        lambda last: (last.target < 0) & (last.token + 1 < end),
+        throw,
+        _Throw(doc.token, ~U32(0), F64(0), F64(0), F64(0), F64(-1)),
     )
-    head = get(layout.heads, token)
 
     def search_list(own: Array, old: Array, stop: Array) -> Any:
         def search_block(carry: Any) -> Any:
@@ -201,7 +218,5 @@ def sweeps(
     priors = np.zeros(width_for(len(alpha)) + 2)
     priors[: len(alpha)], priors[-2:] = alpha, (eta, log_joint)
     schedule = np.array([key, start, stop], np.uint64)
-    if lists.cells.device != device():  # they have come from another process
-        lists = to_device(lists)
     lists, after = compiled_sweeps(lists, layout, priors, schedule)
     return lists, float(after)

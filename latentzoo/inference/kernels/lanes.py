@@ -3,6 +3,9 @@
 Lane ``l`` holds the weights ``l, l + 16, l + 32, ...``, so all lanes are summed by vector adds.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -26,9 +29,16 @@ def lane_sums(weights: Array) -> Array:
 def find_other(weights: Array, sums: Array, target: Array, skip: Array) -> Array:
     """Return the index at which the running weight, leaving out index `skip`, passes `target`.
 
-    If rounding carries the search past the last positive weight, the answer is `skip`.
+    If rounding carries the search past the last weight, the answer is `skip`.
     """
-    skipped = get(weights, skip)
+
+    def walk(weight: Callable[[Array], Array], first: Array, step: int, last: int, x: Array) -> Any:
+        """Return where `x` runs out, and what is left of it after and before that place."""
+        return lax.while_loop(
+            lambda c: (c[1] >= 0) & (c[0] < last),
+            lambda c: (c[0] + step, c[1] - weight(c[0] + step), c[1]),
+            (first, x - weight(first), x),
+        )
 
     def in_lane(lane: Array) -> Array:
         return get(sums, lane) - jnp.where(lane == skip % LANES, skipped, 0)
@@ -36,14 +46,7 @@ def find_other(weights: Array, sums: Array, target: Array, skip: Array) -> Array
     def at(index: Array) -> Array:
         return jnp.where(index == skip, 0, get(weights, index))
 
-    lane, target = lax.while_loop(
-        lambda c: (c[1] >= in_lane(c[0])) & (c[0] < LANES - 1),
-        lambda c: (c[0] + 1, c[1] - in_lane(c[0])),
-        (jnp.uint32(0), target),
-    )
-    index, _ = lax.while_loop(
-        lambda c: (c[1] >= at(c[0])) & (c[0] < len(weights) - LANES),
-        lambda c: (c[0] + LANES, c[1] - at(c[0])),
-        (lane, target),
-    )
-    return jnp.where(at(index) > 0, index, skip)
+    skipped = get(weights, skip)
+    lane, _, target = walk(in_lane, jnp.uint32(0), 1, LANES - 1, target)
+    index, left, _ = walk(at, lane, LANES, len(weights) - LANES, target)
+    return jnp.where(left < 0, index, skip)

@@ -34,7 +34,8 @@ def _private_device() -> Any:
     if jax.__version_info__ >= (0, 11):
         os.environ["PJRT_NPROC"] = "1"
     try:
-        return xla_client.make_cpu_client(asynchronous=False).devices()[0]
+        client: Any = xla_client.make_cpu_client(asynchronous=False)
+        return client.devices()[0]
     finally:
         os.environ.pop("PJRT_NPROC", None)
         if before is not None:
@@ -72,10 +73,10 @@ class Native:
         with jax.enable_x64(True):
             return jax.block_until_ready(self._jitted(*args))
 
-    def compiled_text(self, *args: Any) -> str:
-        """Return the optimised HLO for these arguments."""
+    def compile(self, *args: Any) -> jax.stages.Compiled:
+        """Return the program that would run for these arguments."""
         with jax.enable_x64(True):
-            return self._jitted.lower(*args).compile().as_text() or ""
+            return self._jitted.lower(*args).compile()
 
 
 def get(array: Array, index: ArrayLike) -> Array:
@@ -112,6 +113,6 @@ def padded_size(size: int) -> int:
 
 def pad(values: np.ndarray, dtype: type = np.uint32) -> np.ndarray:
     """Copy `values` into the front of a zero array of a padded length."""
-    padded = np.zeros(padded_size(len(values)), dtype)
+    padded: np.ndarray = np.zeros(padded_size(len(values)), dtype)
     padded[: len(values)] = values
     return padded

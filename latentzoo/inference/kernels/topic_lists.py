@@ -7,6 +7,7 @@ one read. Slots stay put during a sweep, so a pair whose count falls to zero rem
 `tidy` closes the holes between sweeps.
 """
 
+import copyreg
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +19,7 @@ from latentzoo.inference.kernels.lanes import LANES
 from latentzoo.inference.kernels.native import Native, add, get, pad, padded_size, put, to_device
 
 U32, U64 = np.uint32, np.uint64
-BLOCK = 4  # pairs read at a time; lists are padded so that a block never reaches the next list
+BLOCK = 6  # pairs read at a time; lists are padded so that a block never reaches the next list
 TOPIC_BITS = U32(0xFFFF)  # the rest of a pair's first field is the forwarding note left by `tidy`
 
 
@@ -47,6 +48,15 @@ class Counts(NamedTuple):
     counts: Any
     topics: Any
     offsets: Any
+
+
+def _restore(kind: type, arrays: tuple[np.ndarray, ...]) -> Any:
+    return to_device(kind(*arrays))
+
+
+# Sent to another process as they are, JAX arrays would arrive on the default device, in 32 bits.
+for _kind in (Layout, Lists):
+    copyreg.pickle(_kind, lambda arrays: (_restore, (type(arrays), jax.device_get(tuple(arrays)))))
 
 
 def width_for(num_topics: int) -> int:
@@ -121,14 +131,14 @@ class Shelf:
 
     def counts(self, lists: Lists) -> tuple[Counts, Counts]:
         """Return the document-topic and the word-topic counts."""
-        blanks = [_Blank(size) for size in self._most_entries]
+        blanks = [Room(size) for size in self._most_entries]
         tables = count_topics(lists, self.layout, *blanks)
         by_doc, by_word = (_trim(*pair) for pair in zip(tables, self._shape, strict=True))
         return by_doc, by_word
 
 
 @jax.tree_util.register_static
-class _Blank(int):
+class Room(int):
     """The length of an output, known at compile time."""
 
 

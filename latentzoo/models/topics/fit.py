@@ -1,6 +1,7 @@
 """The verbs of a fitted topic model."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -131,7 +132,7 @@ class TopicFit(Fit):
             ["doc_topic", "topic_word"], select, chains=self.summarised_chains, min_draws=enough
         )
         rows = np.arange(len(words))
-        each = self._per_draw(draws, lambda *pair: admixture.token_topics(*pair, 0 * rows, rows))
+        each = self._per_draw(draws, partial(admixture.token_topics, docs=0 * rows, words=rows))
         index = pd.Index([self.data.vocabulary[i] for i in tokens], name="word")
         return pd.DataFrame(each.mean(axis=(0, 1))[columns], index, self.stability.index)
 
@@ -171,8 +172,10 @@ class TopicFit(Fit):
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
         names, select = [*self.draws.small_names, "topic_word"], self._top_word_positions(10)
         draws = self.draws.get(names, {"word": select}, max_draws=max_draws)
-        draws = draws.assign_coords(rank=np.arange(1, draws.sizes["rank"] + 1))
-        return draws.rename(topic_word="top_word_probs", word="top_word")
+        labels = [f"{k}: {word}" for k, row in enumerate(draws["word"].values) for word in row]
+        values = draws["topic_word"].values.reshape(draws.sizes["chain"], draws.sizes["draw"], -1)
+        summary = draws.drop_vars(["topic_word", "word"]).assign_coords(top_word=labels)
+        return summary.assign(top_word_probs=(("chain", "draw", "top_word"), values))
 
     def _observed(self) -> xr.Dataset:
         tokens = np.arange(self.data.num_tokens)
@@ -194,11 +197,10 @@ class TopicFit(Fit):
     def _log_likelihood(self, draws: xr.Dataset) -> xr.Dataset:
         data = self.data
         dense = admixture.is_dense(len(data), len(data.vocabulary), data.num_tokens)
-        tokens = data.docs.astype(np.int64), data.words
-        return self._per_token(
-            draws, lambda *pair: admixture.log_probabilities(np, *pair, *tokens, dense)
-        )
+        tokens: dict[str, Any] = {"docs": data.docs.astype(np.int64), "words": data.words}
+        score = partial(admixture.log_probabilities, np, **tokens, dense=dense)
+        return self._per_token(draws, score)
 
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
         rng, docs = np.random.default_rng(self.seed), self.data.docs
-        return self._per_token(draws, lambda *pair: admixture.draw_words(rng, *pair, docs))
+        return self._per_token(draws, partial(admixture.draw_words, rng, docs=docs))

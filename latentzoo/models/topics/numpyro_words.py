@@ -20,7 +20,7 @@ class Words(Distribution):
         The document of each token.
     """
 
-    arg_constraints: ClassVar = {}
+    arg_constraints: ClassVar[dict[str, Any]] = {}
     pytree_data_fields = ("doc_topic", "topic_word", "docs")
 
     def __init__(self, doc_topic: Any, topic_word: Any, docs: Any) -> None:

@@ -15,6 +15,15 @@ def _matrix(table: Any) -> Any:
     return table[(0,) * (table.ndim - 2)]
 
 
+def _draw(doc_topic: Any, topic_word: Any, docs: Any, size: Any) -> Any:
+    topics = pm.Categorical.dist(p=_matrix(doc_topic)[docs])
+    # Topic k's words share out the interval from k to k + 1, so one search serves all topics.
+    table = _matrix(topic_word)
+    ends = pt.cumsum(table, axis=1) + pt.arange(table.shape[0])[:, None]
+    found = pt.searchsorted(ends.ravel(), topics + pm.Uniform.dist(shape=docs.shape), side="right")
+    return pt.clip(found - topics * table.shape[1], 0, table.shape[1] - 1)
+
+
 def words(name: str, doc_topic: Any, topic_word: Any, corpus: Corpus) -> Any:
     """Declare the observed word of each token, with its topic summed out."""
     dense = admixture.is_dense(len(corpus), len(corpus.vocabulary), corpus.num_tokens)
@@ -23,18 +32,13 @@ def words(name: str, doc_topic: Any, topic_word: Any, corpus: Corpus) -> Any:
         tables = _matrix(doc_topic), _matrix(topic_word)
         return admixture.log_probabilities(pt, *tables, docs, value, dense)
 
-    def random(
-        doc_topic: Any, topic_word: Any, docs: Any, rng: Any = None, size: Any = None
-    ) -> Any:
-        return admixture.draw_words(rng, _matrix(doc_topic), _matrix(topic_word), docs)
-
     return pm.CustomDist(
         name,
         doc_topic,
         topic_word,
         corpus.docs.astype(np.int64),
         logp=logp,
-        random=random,
+        dist=_draw,
         signature="(d,k),(k,v),()->()",
         dtype="int64",
         observed=corpus.words.astype(np.int64),

@@ -1,0 +1,72 @@
+"""Structural guards on how XLA compiles the kernels. Losing either costs 20 times or more."""
+
+import re
+import sys
+
+import jax
+import numpy as np
+import pytest
+from jax import lax
+
+from latentzoo.inference.kernels import collapsed, fold_in, native, topic_lists
+
+SIZE = 2**17  # XLA treats buffers over 256 KiB differently
+
+
+def programs(num_topics):
+    words = np.arange(SIZE) % 5000
+    shelf = topic_lists.Shelf(words, np.arange(0, SIZE + 1, 128), 5000, num_topics)
+    lists = shelf.stock(np.arange(SIZE) % num_topics)
+    alpha, room = np.ones(len(lists.totals)), topic_lists.Room(SIZE)
+    tokens, keys = np.zeros(SIZE, np.uint32), np.zeros(4095, np.uint64)
+    table = native.to_device(np.zeros(SIZE))
+    return [
+        collapsed.compiled_sweeps.compile(lists, shelf.layout, np.r_[alpha, 1, 1], keys[:3]),
+        topic_lists.count_topics.compile(lists, shelf.layout, room, room),
+        fold_in.compiled_fold_in.compile(table, alpha, tokens, tokens, keys, np.uint32(1)),
+    ]
+
+
+def copied_in_loops(program):
+    """Return the number of elements of each array that a loop body copies."""
+    text = program.as_text()
+    bodies = set(re.findall(r"body=(%[\w.-]+)", text))
+    assert bodies
+    return [
+        np.prod([int(n) for n in shape.split(",")])
+        for name, code in re.findall(r"^(%[\w.-]+) [^\n]*\{$(.*?)^\}", text, re.M | re.S)
+        if name in bodies
+        for shape in re.findall(r"= \w+\[([\d,]+)\]\S* copy\(", code)
+    ]
+
+
+def object_files(program):
+    return program.runtime_executable().serialize().count(b"\x7fELF")
+
+
+@pytest.mark.parametrize("num_topics", [3, 100, 1000])
+def test_kernels_are_whole_and_copy_nothing_large(num_topics):
+    for program in programs(num_topics):
+        copies = copied_in_loops(program)
+        # Each document starts from a copy of alpha.
+        assert sum(size > 16 for size in copies) <= 1
+        assert max(copies, default=0) <= topic_lists.width_for(num_topics)
+        assert sys.platform != "linux" or object_files(program) == 1
+
+
+def test_the_guards_can_fail():
+    def swap(array, other):
+        def body(i, carry):
+            return carry[1], native.put(carry[0], i, 1)
+
+        return lax.fori_loop(0, 10, body, (array, other))
+
+    array = native.to_device(np.zeros(SIZE, np.float32))
+    untagged = jax.jit(swap).lower(array, array).compile()
+    assert SIZE in copied_in_loops(untagged)
+
+    shelf = topic_lists.Shelf(np.arange(SIZE), np.array([0, SIZE]), SIZE, 2)
+    arguments = shelf.stock(np.zeros(SIZE)), shelf.layout, np.ones(18), np.ones(3, np.uint64)
+    with jax.enable_x64(True):
+        untagged = jax.jit(collapsed._sweeps).lower(*arguments).compile()
+    assert sys.platform != "linux" or object_files(untagged) > 1

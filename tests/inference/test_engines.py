@@ -1,0 +1,118 @@
+"""One contract for every engine, and the exact answer for those that are exact."""
+
+import functools
+import signal
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import latentzoo as lz
+from latentzoo.inference import monitor
+from latentzoo.inference.compat import arviz
+
+MODEL = lz.LDA(2, alpha=0.5, eta=0.5)
+EXACT = [lz.Gibbs(draws=2000), lz.NUTS(), lz.NUTS(backend="pymc")]
+ENGINES = [*EXACT, lz.VI(), lz.VI(backend="pymc")]
+
+
+def name(engine):
+    return f"{type(engine).__name__}-{getattr(engine, 'backend', 'jax')}"
+
+
+@functools.cache
+def fitted(engine):
+    return MODEL.fit([[0, 0, 1], [1, 2], [2, 2, 0]], engine, seed=0)
+
+
+@pytest.mark.parametrize("engine", EXACT, ids=name)
+def test_the_tiny_posterior_matches_enumeration(engine):
+    posterior = fitted(engine).to_arviz().posterior
+    words = xr.dot(posterior["doc_topic"].sel(doc=0), posterior["topic_word"], dim="topic")
+    draws = xr.Dataset({"p": words})
+    for method, found, exact in [
+        ("mean", words.mean(["chain", "draw"]), [0.433326, 0.297305, 0.269369]),
+        ("sd", words.std(["chain", "draw"]), [0.184091, 0.166393, 0.167430]),
+    ]:
+        error = arviz().mcse(draws, method=method)["p"]
+        assert error.max() < 0.005
+        assert (abs(found - exact) < 4 * error).all()
+
+
+@pytest.mark.parametrize("engine", ENGINES, ids=name)
+def test_every_engine_gives_the_same_kind_of_fit(engine, tmp_path):
+    fit = fitted(engine)
+    assert fit.converged
+    assert ("approximation only" if isinstance(engine, lz.VI) else "You can trust") in repr(fit)
+    assert fit.params["topic_word"].dims == ("topic", "word")
+    np.testing.assert_allclose(fit.params["topic_word"].sum("word"), 1)
+    np.testing.assert_allclose(fit.params["doc_topic"].sum("topic"), 1)
+    assert fit.params["topic_weights"][0] >= fit.params["topic_weights"][1] - 0.05
+
+    data = fit.to_arviz(log_likelihood=True, posterior_predictive=True)
+    assert set(data.posterior.data_vars) == {"topic_word", "doc_topic", "topic_weights"}
+    assert data.posterior.sizes["draw"] == engine.draws
+    assert len(arviz().summary(data)) == 6 + 6 + 2
+    words = fit.top_words(3)
+    assert ((words["lower"] < words["probability"]) & (words["probability"] < words["upper"])).all()
+    assert len(fit.top_documents(1)) == 3
+    np.testing.assert_allclose(fit.token_topics(0).sum(axis=1), 1)
+
+    fit.save(tmp_path / "fit.nc")
+    loaded = lz.load(tmp_path / "fit.nc")
+    assert repr(loaded) == repr(fit)
+    assert loaded.top_words(3).equals(words)
+    assert loaded.perplexity(fit.data) == fit.perplexity(fit.data)
+
+
+@pytest.mark.parametrize("backend", ["numpyro", "pymc"])
+def test_vi_bounds_the_evidence_from_below(backend):
+    fit = fitted(lz.VI(backend=backend))
+    states = ({"assignments": np.array(z)} for z in np.ndindex(*[2] * 8))
+    evidence = np.logaddexp.reduce([MODEL.collapsed_log_joint(fit.data, z) for z in states])
+    last = fit.elbo[-200:]
+    assert fit.elbo[:5].mean() < last.mean() < evidence - 4 * last.std() / np.sqrt(len(last))
+    assert last.mean() > evidence - 3
+
+
+def test_vi_says_when_it_ran_out_of_steps(tiny):
+    fit = MODEL.fit(tiny, lz.VI(backend="pymc", max_steps=5, draws=5), seed=0)
+    assert (fit.ended, fit.converged) == ("ran out of iterations", False)
+    assert "Do not trust" in repr(fit)
+
+
+@pytest.mark.parametrize(
+    "engine", [lz.NUTS(backend="pymc", warmup=20), lz.VI(backend="pymc")], ids=name
+)
+def test_ctrl_c_stops_the_other_engines_too(tiny, engine, monkeypatch):
+    calls = iter(range(10**6))
+    press = lambda *_: next(calls) == 50 and signal.raise_signal(signal.SIGINT)  # noqa: E731
+    monkeypatch.setattr(monitor.tqdm, "update", press)
+    fit = MODEL.fit(tiny, engine, seed=0)
+    assert fit.ended == "interrupted"
+    assert len(fit.top_words(1)) == 2
+
+
+@pytest.mark.parametrize("engine", [lz.NUTS(), lz.NUTS(backend="pymc"), lz.VI()], ids=name)
+def test_a_large_problem_is_sent_to_gibbs(large, engine):
+    with pytest.raises(ValueError, match=r"too large.*Gibbs\(\)"):
+        lz.LDA(20).fit(large.data, engine)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: lz.Gibbs(draws=0), "draws"),
+        (lambda: lz.Gibbs(thin=1.5), "thin"),
+        (lambda: lz.NUTS(backend="stan"), "'numpyro', 'pymc'"),
+        (lambda: lz.NUTS(target_accept=1), "target_accept"),
+        (lambda: MODEL.fit([[0]], "gibbs"), r"Gibbs\(\), NUTS\(\), VI\(\)"),
+        (lambda: MODEL.fit([[0]], seed=-1), "seed"),
+        (lambda: MODEL.fit([[0]], lz.NUTS(draws=10**8)), "1 GiB"),
+        (lambda: MODEL.fit(["the and of"]), "no tokens"),
+        (lambda: fitted(lz.VI()).resume(draws=1), "only a Gibbs fit"),
+    ],
+)
+def test_bad_options_are_refused(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()

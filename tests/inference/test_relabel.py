@@ -1,0 +1,60 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import latentzoo as lz
+from latentzoo.inference.relabel import align_draws, reorder
+
+
+@given(st.integers(0, 10**6), st.integers(1, 6))
+def test_switched_draws_are_put_back_in_every_variable(seed, size):
+    rng, model = np.random.default_rng(seed), lz.LDA(size, eta=None)
+    draws = {
+        "topic_word": rng.dirichlet(np.ones(50), size) + rng.uniform(0, 1e-4, (20, size, 50)),
+        "doc_topic": rng.random((20, size, size)),
+        "alpha": rng.random((20, size)),
+        "eta": rng.random(20),
+    }
+    orders = rng.permuted(np.tile(np.arange(size), (20, 1)), axis=1)
+    aligned = align_draws(model, reorder(model, draws, orders), model.labels.groups)
+    last = orders[-1]
+    np.testing.assert_equal(aligned["topic_word"], draws["topic_word"][:, last])
+    np.testing.assert_equal(aligned["doc_topic"], draws["doc_topic"][:, :, last])
+    np.testing.assert_equal(aligned["alpha"], draws["alpha"][:, last])
+    np.testing.assert_equal(aligned["eta"], draws["eta"])
+
+
+def test_gibbs_undoes_switching_within_a_chain():
+    # With 12 tokens the labels swap every few hundred sweeps; unaligned means would be all 0.5.
+    model, engine = lz.LDA(2, alpha=0.5, eta=0.5), lz.Gibbs(draws=300, thin=100, chains=2)
+    fit = model.fit([[0] * 6, [1] * 6], engine, seed=0)
+    assert fit.params["topic_word"].max("word").min() > 0.75
+    assert fit.converged
+
+
+def test_topics_that_the_prior_tells_apart_keep_their_numbers(tiny):
+    fit = lz.LDA(3, alpha=[0.1, 20, 0.1], eta=0.5).fit(tiny, lz.Gibbs(draws=200), seed=0)
+    assert fit.params["alpha"].values.tolist() == [0.1, 20, 0.1]
+    assert fit.params["topic_weights"].argmax("topic") == 1
+    assert (fit.orders[:, 1] == 1).all()
+
+
+def test_chains_in_different_modes_are_not_averaged(toy_gibbs):
+    assert toy_gibbs.summarised_chains == [0, 1, 2, 3]
+    good, other = toy_gibbs.chains[:2]
+    elsewhere = dataclasses.replace(
+        other,
+        means=other.means | {"topic_word": other.means["topic_word"][:, ::-1]},
+        stats={"lp": other.stats["lp"] - 100},
+    )
+    same = toy_gibbs.model, toy_gibbs.data, toy_gibbs.engine, 0
+    fit, alone = (type(toy_gibbs)(*same, c, "completed") for c in ([elsewhere, good], [good]))
+    assert fit.summarised_chains == [1]
+    assert fit.params.identical(alone.params)
+    assert fit.stability.max() < 0.7
+    assert not fit.converged
+    assert "settled on different topics" in repr(fit)
+    assert fit.perplexity(fit.data) != pytest.approx(alone.perplexity(fit.data), rel=0.01)

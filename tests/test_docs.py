@@ -1,0 +1,17 @@
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [p for p in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in p.read_text()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, texts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("speeches.csv").write_text("text\n" + "".join(f'"{text}"\n' for text in texts))
+    namespace = {}
+    for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        exec(example, namespace)
+    assert "lz" in namespace

@@ -1,0 +1,77 @@
+import dataclasses
+
+import pytest
+
+import latentzoo as lz
+
+
+@pytest.fixture(scope="module")
+def nuts(toy):
+    return toy[0].fit(toy[1].data, lz.NUTS(draws=500), seed=2)
+
+
+def test_gibbs_and_nuts_agree(toy_gibbs, nuts):
+    report = lz.compare(toy_gibbs, nuts)
+    assert report.verdict == "agree"
+    assert 0 < report.resolution < 0.5
+    assert {"word_probability", "topic_word", "doc_topic"} <= set(report.table.index.unique(0))
+    assert f"{report.resolution:.2f}" in repr(report)
+
+
+@pytest.mark.parametrize("backend", ["numpyro", "pymc"])
+def test_they_agree_on_sampled_hyperparameters(tiny, backend):
+    model = lz.LDA(2, alpha=lz.Gamma(4, 4), eta=lz.Gamma(4, 6))
+    gibbs = model.fit(tiny, seed=0)
+    report = lz.compare(
+        gibbs, model.fit(tiny, lz.NUTS(backend=backend, target_accept=0.95), seed=1)
+    )
+    assert report.verdict == "agree"
+    assert {"alpha", "alpha_sum", "eta"} <= set(report.table.index.unique(0))
+
+
+@pytest.mark.parametrize("wrong", [{"alpha": 1.0}, {"eta": 1.0}, {"num_topics": 2}], ids=str)
+def test_a_wrong_prior_disagrees(toy, nuts, wrong):
+    fit = dataclasses.replace(toy[0], **wrong).fit(toy[1].data, lz.Gibbs(draws=500, thin=5), seed=3)
+    assert lz.compare(fit, nuts).verdict == "disagree"
+
+
+@pytest.mark.parametrize(("draws", "warmup"), [(1, 0), (20, 0), (50, 200)])
+def test_short_chains_are_inconclusive(toy, nuts, draws, warmup):
+    fit = toy[0].fit(toy[1].data, lz.Gibbs(draws=draws, warmup=warmup), seed=4)
+    assert lz.compare(fit, nuts).verdict == "inconclusive"
+    assert not fit.converged
+    assert "You can trust" not in repr(fit)
+
+
+def test_too_little_spread_disagrees_though_the_means_match(toy_gibbs, nuts):
+    def shrink(chain):
+        trace = {name: 0.7 * x + 0.3 * x.mean(axis=0) for name, x in chain.trace.items()}
+        return dataclasses.replace(chain, trace=trace)
+
+    narrow = type(nuts)(
+        nuts.model, nuts.data, nuts.engine, 0, list(map(shrink, nuts.chains)), "completed"
+    )
+    report = lz.compare(toy_gibbs, narrow)
+    assert report.verdict == "disagree"
+    assert report.table["spread_ratio"].median() == pytest.approx(0.7, abs=0.03)
+
+
+def test_divergences_prevent_agreement(toy_gibbs, nuts):
+    chains = [
+        dataclasses.replace(c, stats=c.stats | {"diverging": ~c.stats["diverging"]})
+        for c in nuts.chains
+    ]
+    diverged = type(nuts)(nuts.model, nuts.data, nuts.engine, 0, chains, "completed")
+    assert lz.compare(toy_gibbs, diverged).verdict == "inconclusive"
+    assert "diverged" in repr(diverged)
+
+
+def test_large_fits_are_compared_on_label_free_quantities(large_fit):
+    report = lz.compare(large_fit, large_fit)
+    assert report.verdict != "disagree"
+    assert "topic_word" not in report.table.index.unique(0)
+
+
+def test_fits_of_different_data_are_refused(toy_gibbs, text_fit):
+    with pytest.raises(ValueError, match="different data"):
+        lz.compare(toy_gibbs, text_fit)
