@@ -1,5 +1,6 @@
 """The ``latentzoo`` command. Results go to standard output, progress to standard error."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -184,6 +185,8 @@ def _as_text(label: Any) -> Any:
 
 def main() -> None:
     """Run the command line, reporting a user's mistake in one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except (ValueError, OSError, MemoryError) as error:

@@ -169,6 +169,24 @@ def _find_columns(
     return text, next(iter(_matches(names, "id")), None)
 
 
+def _find_header(opening: list[str], text_column: str) -> tuple[list[str], int, str]:
+    """Return the header's cells, the number of lines above it, and its delimiter.
+
+    The header is the first line to name the text column that is fuller than all lines above it,
+    as a row of data would not be. Failing that it is the fullest line, to show in the error.
+    """
+    candidates = []
+    for delimiter in ",;\t|":
+        fullest = -1
+        for skipped, line in enumerate(opening):
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if (filled := sum(bool(cell.strip()) for cell in cells)) > fullest:
+                fullest = filled
+                rank = (0, skipped, -filled) if _matches(cells, text_column) else (1, -filled, 0)
+                candidates.append((rank, (cells, skipped, delimiter)))
+    return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
 def _read_csv(
     path: Path, encoding: str, text_column: str, id_column: str | None
 ) -> Iterator[_Document]:
@@ -177,15 +195,7 @@ def _read_csv(
     opening = list(itertools.islice(lines, _HEADER_SEARCH + 1))
     if not opening:
         return
-    # The header is the first line to name the text column; failing that, the widest names the
-    # choices. Its delimiter is the one that splits it most.
-    candidates = [
-        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), skipped, delimiter)
-        for skipped, line in enumerate(opening)
-        for delimiter in ",;\t|"
-    ]
-    naming = [candidate for candidate in candidates if _matches(candidate[0], text_column)]
-    header, skipped, delimiter = min(naming or candidates, key=lambda c: (c[1], -len(c[0])))
+    header, skipped, delimiter = _find_header(opening, text_column)
     text, label = _find_columns(header, text_column, id_column, str(path))
 
     body = itertools.chain(opening[skipped + 1 :], lines)

@@ -1,6 +1,7 @@
 """LDA's collapsed Gibbs sampler: the kernel's sweeps, hyperparameter updates and running means."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse

@@ -34,7 +34,7 @@ def read(tmp_path_factory):
     [
         ("plain.csv", CSV),
         ("windows.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
-        ("titled.csv", "Export, of 2020\n\n" + CSV.replace("id,text", "ID, Text ") + ",\n\n"),
+        ("titled.csv", "Export of 2020,\n\n" + CSV.replace("id,text", "ID, Text ") + ",\n\n"),
         ("semi.csv", 'text;id\nCats, café cats;a\n\nNA;b\n"Dogs; bark";c'),
         ("tabs.tsv", "id\ttext\na\tCats, café cats\nb\tNA\nc\tDogs; bark\n"),
         ("packed.csv.gz", gzip.compress(CSV.encode())),
@@ -101,6 +101,7 @@ def test_ldac_finds_its_vocabulary(tmp_path):
         ("a.csv", "id,body\n1,x\n", "set text_column to one of 'id', 'body'"),
         ("a.csv", "id,text\n1,x\n2,cats, dogs\n", "line 3: 3 cells"),
         ("a.csv", 'id,text\n1,"open\n2,x\n', "line 2"),
+        ("a.csv", "kind,body\ntext,cats\ntext,dogs\n", "one of 'kind', 'body'"),
         ("a.csv", "text,text\nx,y\n", "more than one"),
         ("a.csv", "id,text\n", "no documents"),
         ("a.txt", "café".encode("cp1252"), "set encoding"),

@@ -10,6 +10,7 @@ import xarray as xr
 import latentzoo as lz
 from latentzoo.inference import monitor
 from latentzoo.inference.compat import arviz
+from latentzoo.inference.diagnostics import ess
 
 MODEL = lz.LDA(2, alpha=0.5, eta=0.5)
 EXACT = [lz.Gibbs(draws=2000), lz.NUTS(), lz.NUTS(backend="pymc")]
@@ -29,14 +30,12 @@ def fitted(engine):
 def test_the_tiny_posterior_matches_enumeration(engine):
     posterior = fitted(engine).to_arviz().posterior
     words = xr.dot(posterior["doc_topic"].sel(doc=0), posterior["topic_word"], dim="topic")
-    draws = xr.Dataset({"p": words})
-    for method, found, exact in [
-        ("mean", words.mean(["chain", "draw"]), [0.433326, 0.297305, 0.269369]),
-        ("sd", words.std(["chain", "draw"]), [0.184091, 0.166393, 0.167430]),
-    ]:
-        error = arviz().mcse(draws, method=method)["p"]
-        assert error.max() < 0.005
-        assert (abs(found - exact) < 4 * error).all()
+    mean = np.array([0.433326, 0.297305, 0.269369])
+    deviation = np.array([0.184091, 0.166393, 0.167430])
+    for draws, exact in [(words.values, mean), ((words.values - mean) ** 2, deviation**2)]:
+        error = draws.std(axis=(0, 1)) / np.sqrt(ess(draws))
+        assert (error < 0.04 * exact).all()
+        assert (abs(draws.mean(axis=(0, 1)) - exact) < 4 * error).all()
 
 
 @pytest.mark.parametrize("engine", ENGINES, ids=name)

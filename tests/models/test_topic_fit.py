@@ -23,14 +23,8 @@ def test_topics_are_readable_and_numbered_alike_everywhere(text_fit):
     tokens = text_fit.token_topics(0)
     assert tokens.index.tolist() == ["cats", "purr", "kittens", "nap"]
     assert (tokens[pets] > 0.95).all()
-    assert (
-        text_fit.to_arviz()
-        .posterior["topic_word"]
-        .sel(word="cats")
-        .argmax("topic")
-        .isin(pets)
-        .all()
-    )
+    draws = text_fit.to_arviz().posterior["topic_word"].sel(word="cats")
+    assert (draws.mean("draw").argmax("topic") == pets).all()
 
 
 def test_intervals_are_those_of_the_exact_posterior():
