@@ -31,11 +31,11 @@ def ours(sweeps: int, seed: int) -> tuple[float, float]:
     model = lz.LDA(NUM_TOPICS, alpha=ALPHA, eta=ETA)
     engine = lz.Gibbs(warmup=sweeps // 2, draws=sweeps // 2, chains=1)
     seconds, params = timed(lambda: model.fit(train, engine, seed=seed).params)
-    return seconds, score(params["topic_word"].values, test)
+    return seconds, score(params["topic_word"].values, train.encode(test))
 
 
 def tomotopy(sweeps: int, seed: int) -> tuple[float, float]:
-    """As `ours`. Words missing from training get eta's share, as they do in our fit."""
+    """Return the seconds and the perplexity of tomotopy's last state."""
     train, test = load("ap").split(0.1, seed=0)
     model = peers.tomotopy_model(train, NUM_TOPICS, seed)
     seconds, _ = timed(model.train, sweeps, workers=1)
@@ -44,7 +44,7 @@ def tomotopy(sweeps: int, seed: int) -> tuple[float, float]:
     for topic, row in enumerate(topic_word):
         row[columns] = model.get_topic_word_dist(topic, normalize=False)  # counts plus eta
     assert np.allclose(topic_word.sum() - topic_word.size * ETA, train.num_tokens, rtol=1e-4)
-    return seconds, score(topic_word / topic_word.sum(axis=1, keepdims=True), test)
+    return seconds, score(topic_word / topic_word.sum(axis=1, keepdims=True), train.encode(test))
 
 
 def main() -> None:

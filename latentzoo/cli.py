@@ -93,10 +93,11 @@ def fit_lda(
     """Fit latent Dirichlet allocation by Gibbs sampling. Ctrl-C saves what has been sampled."""
     from dataclasses import replace
 
-    from latentzoo.inference.storage import check_writable
+    from latentzoo.inference.storage import check_writable, is_saved_fit
 
     model = lz.LDA(topics, alpha=alpha, eta=eta)
-    if check_writable(out).exists() and not _is_hdf5(out):
+    target = check_writable(out)
+    if target.exists() and target.stat().st_size and not is_saved_fit(target):
         raise ValueError(f"{out} exists and is not a saved fit; choose another --out")
     preparation = _given(
         language=language,
@@ -127,11 +128,6 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _is_hdf5(path: Path) -> bool:
-    with path.expanduser().open("rb") as file:
-        return file.read(4) in (b"\x89HDF", b"")
-
-
 @app.command()
 def show(file: FitPath, words: Annotated[int, _option("Words to show a topic.")] = 10) -> None:
     """Print a saved fit's topics, and whether to trust them."""
@@ -159,8 +155,10 @@ def predict(
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Write the topic proportions of new documents as CSV."""
-    if out is not None and out.exists() and (out.samefile(file) or out.samefile(path)):
-        raise ValueError(f"--out would overwrite the input {out}")
+    from latentzoo.inference.storage import is_saved_fit
+
+    if out is not None and out.is_file() and (out.samefile(path) or is_saved_fit(out)):
+        raise ValueError(f"--out would overwrite {out}, which is the input or a saved fit")
     fit = lz.load(file)
     corpus = fit.data.encode(
         lz.read_corpus(

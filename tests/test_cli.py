@@ -73,11 +73,13 @@ def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
 def test_mistakes_get_one_line_and_lose_nothing(run, source, tmp_path, text_fit):
     before, saved = source.read_text(), tmp_path / "fit.nc"
     text_fit.save(saved)
+    text_fit.params.to_netcdf(tmp_path / "other.nc")
     for arguments, cause in [
         (["fit", "lda", source, "--out", source], "not a saved fit"),
         (["fit", "lda", source, "--out", tmp_path / "no" / "fit.nc"], "does not exist"),
         (["fit", "lda", tmp_path / "none.csv", "--out", saved], "none.csv"),
         (["fit", "lda", source, "--out", saved, "--topics", 0], "num_topics"),
+        (["fit", "lda", source, "--out", tmp_path / "other.nc"], "not a saved fit"),
         (["show", source], "not a saved fit"),
         (["predict", saved, source, "--out", source], "overwrite"),
         (["predict", saved, source, "--out", saved], "overwrite"),

@@ -33,14 +33,21 @@ def check_size(num_tokens: float, num_words: int) -> None:
         raise ValueError(f"the vocabulary has {num_words:,} words; the limit is {MAX_WORDS:,}")
 
 
+def is_small_integer(value: Any) -> bool:
+    """Tell whether a value is a whole number that 64 bits can hold."""
+    return isinstance(value, Integral) and -(2**63) <= int(value) < 2**63
+
+
 def as_words(values: Iterable[Any]) -> list[Word]:
     """Return plain strings or plain ints, refusing anything else and a mixture."""
     values = list(values)
     if all(isinstance(value, str) for value in values):
         return [str(value) for value in values]
-    if all(isinstance(value, Integral) for value in values):
+    if all(map(is_small_integer, values)):
         return [int(value) for value in values]
-    odd = next((v for v in values if not isinstance(v, str | Integral)), "a mixture")
+    odd = next(
+        (v for v in values if not isinstance(v, str) and not is_small_integer(v)), "a mixture"
+    )
     raise ValueError(f"words must be all strings or all whole numbers; found {odd!r}")
 
 
@@ -64,7 +71,7 @@ def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
         if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
             raise ValueError(
                 f"document {position} is a {type(tokens).__name__}, not a list of tokens; "
-                "for raw text use Corpus.from_texts"
+                "use Corpus.from_texts for raw text, or a 2-D array for counts"
             )
         try:
             codes.extend(map(index.__getitem__, tokens))
@@ -82,7 +89,10 @@ def code_matrix(counts: Any, vocabulary: Sequence[Any] | None) -> Coded:
             counts if sparse.issparse(counts) else np.asarray(counts), dtype=np.float64, copy=True
         )
     except (TypeError, ValueError) as error:
-        raise ValueError("counts must be a documents-by-words matrix of numbers") from error
+        raise ValueError(
+            "counts must be a documents-by-words matrix of numbers; from a table of texts, pass "
+            "just the text column"
+        ) from error
     if matrix.ndim != 2:
         raise ValueError(f"counts must be a documents-by-words matrix, not {matrix.ndim}-D")
     matrix.sum_duplicates()

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,13 +35,13 @@ class Corpus:
     ids : list of str or of int
         A distinct label for each document.
     num_unknown : ndarray, shape (doc,)
-        Tokens that `encode` left out because the vocabulary lacks them.
+        Tokens that `encode` left out because the training corpus lacks their word.
     preparation : Preparation or None
         How text became words, if the corpus was made from text.
     texts : tuple of str or None
         The raw texts. They are held in memory only, and never saved with a fit.
-    unnamed : bool
-        Whether the words are only the column numbers of a matrix.
+    num_columns : int
+        If the words are only the column numbers of a matrix, its width; otherwise 0.
 
     Examples
     --------
@@ -60,7 +61,7 @@ class Corpus:
     num_unknown: np.ndarray
     preparation: Preparation | None = None
     texts: tuple[str, ...] | None = None
-    unnamed: bool = False
+    num_columns: int = 0
 
     def __post_init__(self) -> None:
         # Kernels do not check indices, and a corpus can come from a file.
@@ -159,7 +160,9 @@ class Corpus:
         if isinstance(vocabulary, dict):  # scikit-learn's `vocabulary_` is not in column order
             raise ValueError("vocabulary must list the words in column order, not be a dict")
         coded = coding.code_matrix(counts, vocabulary)
-        return _assemble(coded, ids, counts, unnamed=vocabulary is None)
+        return _assemble(
+            coded, ids, counts, num_columns=len(coded.types) if vocabulary is None else 0
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -229,13 +232,12 @@ class Corpus:
         words, offsets, vocabulary = coding.recode(
             self._coded(), new_codes, [self.vocabulary[i] for i in keep]
         )
-        return dataclasses.replace(
-            self, words=words, offsets=offsets, vocabulary=vocabulary, unnamed=False
-        )
+        return dataclasses.replace(self, words=words, offsets=offsets, vocabulary=vocabulary)
 
     def take(self, positions: Any) -> "Corpus":
         """Return the documents at these distinct positions, with the whole vocabulary."""
-        positions = np.arange(len(self))[positions]
+        positions = np.atleast_1d(np.arange(len(self))[positions])
+        coding.check_distinct("position", positions.tolist())
         lengths = self.lengths[positions]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         tokens = np.arange(offsets[-1]) + np.repeat(self.offsets[positions] - offsets[:-1], lengths)
@@ -267,12 +269,12 @@ class Corpus:
         Returns
         -------
         Corpus
-            Its `num_unknown` counts, for each document, the tokens that matched no word.
+            Its `num_unknown` counts, for each document, the tokens whose word never occurs in this
+            corpus, even if it is in the vocabulary, as after `split`.
         """
         new = documents if isinstance(documents, Corpus) else self._gather(documents)
-        if (new.vocabulary, new.preparation) == (self.vocabulary, self.preparation):
-            return new
-        if new.unnamed and (not self.unnamed or len(new.vocabulary) != len(self.vocabulary)):
+        same_words = new.vocabulary == self.vocabulary
+        if new.num_columns not in (0, self.num_columns) and not same_words:
             raise ValueError(
                 "the matrix's columns have no names, so they cannot be matched to the fitted "
                 "vocabulary; use Corpus.from_matrix(counts, vocabulary)"
@@ -282,20 +284,30 @@ class Corpus:
                 f"words such as {new.vocabulary[0]!r} cannot be matched to a vocabulary of words "
                 f"such as {self.vocabulary[0]!r}"
             )
-        if new.texts is not None and self.preparation is not None:
+        if (
+            new.texts is not None
+            and self.preparation is not None
+            and not (same_words and new.preparation == self.preparation)
+        ):
             coded = coding.code_tokens(map(self.preparation.tokens, new.texts))
             missed = np.zeros_like(new.num_unknown)
         else:
             coded, missed = new._coded(), new.num_unknown
         codes = _look_up(coded.types, self.vocabulary, self.preparation)
+        codes[np.isin(codes, self._absent)] = _UNKNOWN
         words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
         unknown = missed + coding.count_by_doc((codes == _UNKNOWN)[coded.codes], coded.offsets)
         return dataclasses.replace(
             self, words=words, offsets=offsets, ids=new.ids, num_unknown=unknown, texts=new.texts
         )
 
+    @cached_property
+    def _absent(self) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self.words, minlength=len(self.vocabulary)) == 0)
+
     def _gather(self, documents: Any) -> "Corpus":
-        if _holds_texts(documents := _listed(documents)):
+        documents = [documents] if isinstance(documents, str) else _listed(documents)
+        if _holds_texts(documents):
             if self.preparation is None:
                 raise ValueError(
                     "the fitted corpus was not made from raw text, so there is no preparation to "
@@ -304,7 +316,13 @@ class Corpus:
             texts = coding.as_texts(documents)
             empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
             return _assemble(empty, None, documents, texts=texts)
-        return as_corpus(documents)
+        corpus = as_corpus(documents)
+        if isinstance(documents, list) and (corpus.lengths == (self.num_columns or -1)).all():
+            raise ValueError(
+                "these lists could be word numbers or rows of counts; say which with "
+                "Corpus.from_tokens or Corpus.from_matrix"
+            )
+        return corpus
 
     def _coded(self) -> Coded:
         return Coded(self.words, self.offsets, self.vocabulary)
@@ -321,7 +339,7 @@ class Corpus:
             coords={"doc": pd.Index(self.ids), "word": pd.Index(self.vocabulary)},
             attrs={
                 "preparation": json.dumps(preparation, default=sorted),
-                "unnamed": int(self.unnamed),
+                "num_columns": self.num_columns,
             },
         )
 
@@ -336,7 +354,7 @@ class Corpus:
             ids=dataset["doc"].values.tolist(),
             num_unknown=dataset["num_unknown"].values,
             preparation=options and Preparation.create(**options),
-            unnamed=bool(dataset.attrs["unnamed"]),
+            num_columns=int(dataset.attrs["num_columns"]),
         )
 
 
@@ -345,24 +363,27 @@ def as_corpus(documents: Any) -> Corpus:
     if isinstance(documents, Corpus):
         return documents
     documents = _listed(documents)
-    if getattr(documents, "ndim", 1) == 2:
+    if getattr(documents, "ndim", 1) != 1 or sparse.issparse(documents):
         return Corpus.from_matrix(documents)
     return (Corpus.from_texts if _holds_texts(documents) else Corpus.from_tokens)(documents)
 
 
 def _listed(documents: Any) -> Any:
-    if isinstance(documents, str):
-        return [documents]
-    if isinstance(documents, dict) or not isinstance(documents, Iterable):
+    if hasattr(documents, "ndim"):
+        return documents
+    if isinstance(documents, str | dict) or not isinstance(documents, Iterable):
         raise ValueError(
-            "expected a Corpus, texts, token lists or a count matrix, "
-            f"not a {type(documents).__name__}"
+            "expected a Corpus, a list of texts, token lists or a count matrix, "
+            f"not a {type(documents).__name__}; to read a file, use read_corpus"
         )
-    return documents if hasattr(documents, "ndim") else list(documents)
+    return list(documents)
 
 
 def _holds_texts(documents: Any) -> bool:
-    return getattr(documents, "ndim", 1) == 1 and any(isinstance(doc, str) for doc in documents)
+    if getattr(documents, "ndim", 1) != 1 or sparse.issparse(documents):
+        return False
+    present = (doc for doc in documents if pd.isna(doc) is not True)
+    return isinstance(next(present, ""), str)
 
 
 def _assemble(coded: Coded, ids: Iterable[Any] | None, source: Any, **rest: Any) -> Corpus:
@@ -372,7 +393,7 @@ def _assemble(coded: Coded, ids: Iterable[Any] | None, source: Any, **rest: Any)
     if ids is None and isinstance(source, pd.Series | pd.DataFrame) and source.index.is_unique:
         ids = source.index
     labels: list[Any] = list(range(size) if ids is None else ids)
-    convert = int if all(isinstance(label, Integral) for label in labels) else str
+    convert = int if all(map(coding.is_small_integer, labels)) else str
     labels = [convert(label) for label in labels]
     if len(labels) != size:
         raise ValueError(f"{size} documents, but {len(labels)} ids")

@@ -203,7 +203,8 @@ def _read_csv(
     start = skipped + 2
     try:
         for row in rows:
-            if any(cell.strip() for cell in row):
+            # With one column, a row of one empty cell is an empty document, not a blank row.
+            if any(cell.strip() for cell in row) or len(row) == len(header) == 1:
                 if any(row[len(header) :]) or len(row) <= header.index(text):
                     raise csv.Error(f"{len(row)} cells, but the header has {len(header)}")
                 cells = dict(zip(header, row, strict=False))
@@ -266,5 +267,5 @@ def _read_ldac(path: Path, vocabulary: Any, encoding: str, pruning: dict[str, An
     columns = pairs[::2].astype(np.int32)
     width = columns.max(initial=0) + 1 if vocabulary is None else limit
     counts = sparse.csr_array((pairs[1::2], columns, offsets), shape=(len(rows), width))
-    corpus = Corpus.from_matrix(counts, vocabulary)
+    corpus = Corpus.from_matrix(counts, range(width) if vocabulary is None else vocabulary)
     return corpus.prune(**pruning) if pruning else corpus

@@ -19,7 +19,7 @@ from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import Draws
 from latentzoo.inference.engines import VI, Engine, Gibbs
 from latentzoo.inference.protocols import Arrays
-from latentzoo.inference.relabel import align_chains, reorder
+from latentzoo.inference.relabel import align_chains, match, reorder
 from latentzoo.inference.trust import describe
 
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
@@ -69,27 +69,34 @@ class Fit:
         fixed = {name: array.values for name, array in self.model.constants().items()}
         return fixed | reorder(self.model, self._means[chain], self.orders[chain])
 
-    @cached_property
-    def _overlaps(self) -> np.ndarray:
-        best = self.chain_means(self.best_chain)
+    def _overlaps(self, groups: np.ndarray) -> np.ndarray:
+        """Match each other chain to the best within `groups`. Returns (chain, label) overlaps."""
+        labels, best = self.model.labels, self.chain_means(self.best_chain)
+        overlaps = np.empty((len(self.chains) - 1, len(groups)))
         others = (n for n in range(len(self.chains)) if n != self.best_chain)
-        overlaps = [self.model.labels.overlap(best, self.chain_means(n)) for n in others]
-        return np.reshape(overlaps, (-1, self.orders.shape[1]))
+        for overlap, other in zip(overlaps, map(self.chain_means, others), strict=True):
+            if not np.array_equal(groups, labels.groups):
+                order = match(labels.signature(other)[None], labels.signature(best), groups)[0]
+                other = reorder(self.model, other, order)
+            overlap[:] = labels.overlap(best, other)
+        return overlaps
 
-    @property
+    @cached_property
     def stability(self) -> pd.Series:
         """For each label, its mean overlap with its match in the other chains; NaN for one chain.
 
-        For topics the overlap is the probability that two word distributions have in common.
+        For topics the overlap is the probability that two word distributions have in common. A
+        topic counts as found even under a number that the prior sets apart.
         """
-        overlap = self._overlaps.mean(axis=0) if len(self.chains) > 1 else np.nan
-        index = pd.RangeIndex(self.orders.shape[1], name=self.model.labels.dim)
+        labels = self.model.labels
+        overlap = self._overlaps(0 * labels.groups).mean(axis=0) if self.chains[1:] else np.nan
+        index = pd.RangeIndex(len(labels.groups), name=labels.dim)
         return pd.Series(overlap, index, name="stability")
 
-    @property
+    @cached_property
     def summarised_chains(self) -> list[int]:
         """The chains behind `params`: all if they found one mode, or else only the best."""
-        agree = (self._overlaps >= SAME_MODE).all()
+        agree = (self._overlaps(self.model.labels.groups) >= SAME_MODE).all()
         return list(range(len(self.chains))) if agree else [self.best_chain]
 
     @cached_property

@@ -12,7 +12,8 @@ _LOG_FLOOR = -690.0  # keeps components positive, so that the Dirichlet's own de
 
 def _log_simplex(x: Any) -> Any:
     shifted = x - pt.max(x, axis=-1, keepdims=True)
-    return pt.maximum(shifted - pt.log(pt.exp(shifted).sum(axis=-1, keepdims=True)), _LOG_FLOOR)
+    # Rewritten by PyTensor, a dominant component can round to just over 1.
+    return pt.clip(shifted - pt.log(pt.exp(shifted).sum(axis=-1, keepdims=True)), _LOG_FLOOR, 0.0)
 
 
 class LogGamma(Transform):

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import xarray as xr
 
@@ -58,6 +59,15 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     if not os.access(target.parent, os.W_OK):
         raise PermissionError(f"the folder {target.parent} is not writable")
     return target
+
+
+def is_saved_fit(path: Path) -> bool:
+    """Tell whether a file is marked as a saved fit."""
+    try:
+        with h5netcdf.File(path, "r") as file:
+            return "latentzoo_format" in file.attrs
+    except OSError:
+        return False
 
 
 def write(fit: Any, path: str | os.PathLike[str]) -> None:

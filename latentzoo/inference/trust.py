@@ -3,10 +3,13 @@
 import textwrap
 from typing import Any
 
+import numpy as np
+
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
 from latentzoo.inference.engines import VI, Gibbs
 
 STABLE = 0.7
+MAX_DRIFT = 0.005  # a real corpus's log joint creeps up for thousands of sweeps, but by less
 
 
 def describe(fit: Any) -> str:
@@ -24,6 +27,14 @@ def describe(fit: Any) -> str:
 
 def _taken(fit: Any) -> int:
     return fit.engine.schedule.draws_after(min(chain.sweeps for chain in fit.chains))
+
+
+def _is_drifting(log_joint: np.ndarray) -> bool:
+    """Tell whether the first and last tenths of a trace differ by more than creep and noise."""
+    size = max(2, len(log_joint) // 10)
+    change = abs(log_joint[-size:].mean() - log_joint[:size].mean())
+    noise = log_joint[len(log_joint) // 2 :].std()
+    return bool(change > max(MAX_DRIFT * abs(log_joint.mean()), 3 * noise))
 
 
 def _approximate(fit: Any) -> str:
@@ -48,16 +59,24 @@ def _sampled(fit: Any) -> str:
             f"Do not trust this fit: NUTS diverged {fit.divergences:,} times, so it may have "
             "missed part of the posterior. Raise target_accept, or use less extreme priors."
         )
+    if _is_drifting(fit.chains[fit.best_chain].stats["lp"]):
+        return (
+            "Do not trust this fit yet: its log joint was still drifting after the warm-up, so the "
+            "results include unsettled draws. Fit again with a longer warmup."
+        )
     if len(fit.summarised_chains) < len(fit.chains):
         stable = int((fit.stability >= STABLE).sum())
+        opening = "Trust this fit in part" if stable else f"Do not trust this fit's {label}s"
         return (
-            f"Trust this fit in part. The chains settled on different {label}s, as is usual with "
-            f"real data: {stable} of {len(fit.stability)} recur across chains (stability of "
+            f"{opening}. The chains settled on different solutions, as is usual with real data, "
+            f"and {stable} of {len(fit.stability)} {label}s recur across them (stability of "
             f"{STABLE} or more). Summaries come from chain {fit.best_chain}, the most probable, "
             "and intervals cover only its solution. Predictive scores use every chain."
         )
     table = fit.diagnostics
     figures = f"largest R-hat {table['r_hat'].max():.2f}, smallest ESS {table['ess'].min():,.0f}"
+    if table.empty:
+        figures = "every draw is independent"
     if not fit.converged:
         return (
             f"Do not trust the intervals yet: the run is too short to have converged ({figures}; "

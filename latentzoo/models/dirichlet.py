@@ -31,7 +31,8 @@ class Urns(NamedTuple):
     weight: np.ndarray  # which weight
     level: np.ndarray  # j
     number: np.ndarray  # how many of that weight's counts exceed j
-    totals: np.ndarray  # the sum of each non-empty row
+    totals: np.ndarray  # the distinct sums of the non-empty rows
+    rows: np.ndarray  # how many rows have each sum
     copies: int  # how many components share each weight
 
     @classmethod
@@ -47,26 +48,42 @@ class Urns(NamedTuple):
         from_here = np.cumsum(histogram[::-1])[::-1]
         owner = np.repeat(np.arange(len(highest)), highest)
         level = np.arange(ends[-1]) - begins[owner]
-        return cls(
-            owner, level, from_here[:-1] - from_here[ends[owner]], totals[totals > 0], copies
-        )
+        number = from_here[:-1] - from_here[ends[owner]]
+        return cls(owner, level, number, *np.unique(totals[totals > 0], return_counts=True), copies)
 
     def log_likelihood(self, weights: np.ndarray) -> float:
         """Return the log probability of one ordering of the draws from the urns."""
         total = self.copies * weights.sum()
         rising = (self.number * np.log(weights[self.weight] + self.level)).sum()
-        return float(rising + (gammaln(total) - gammaln(total + self.totals)).sum())
+        return float(rising + (self.rows * (gammaln(total) - gammaln(total + self.totals))).sum())
+
+    def log_joint(self, weights: np.ndarray, prior: Gamma | None) -> float:
+        """Return `log_likelihood`, plus the log density of the weights if they have a prior."""
+        return self.log_likelihood(weights) + (prior.log_density(weights) if prior else 0)
 
     def resample(self, weights: np.ndarray, prior: Gamma, rng: np.random.Generator) -> np.ndarray:
-        """Make one exact Gibbs update of the weights.
+        """Update the weights by moves that leave their posterior unchanged."""
+        return self._rescale(self._gibbs(weights, prior, rng), prior, rng)
 
-        Given table counts and a beta variable for each row (Teh, Jordan, Beal and Blei, 2006),
-        the weights are independent gammas.
-        """
-        own = weights[self.weight]
+    def _gibbs(self, weights: np.ndarray, prior: Gamma, rng: np.random.Generator) -> np.ndarray:
+        # Given table counts and a beta variable for each row (Teh, Jordan, Beal and Blei, 2006),
+        # the weights are independent gammas.
+        own, totals = weights[self.weight], np.repeat(self.totals, self.rows)
         opened = rng.binomial(self.number, own / (own + self.level))
         tables = np.bincount(self.weight, opened, len(weights))
-        kept = log_gamma_draws(rng, np.full(len(self.totals), self.copies * weights.sum()))
-        log_betas = kept - np.logaddexp(kept, np.log(rng.standard_gamma(self.totals)))
+        kept = log_gamma_draws(rng, np.full(len(totals), self.copies * weights.sum()))
+        log_betas = kept - np.logaddexp(kept, np.log(rng.standard_gamma(totals)))
         rate = prior.rate - self.copies * log_betas.sum()
         return np.maximum(rng.standard_gamma(prior.shape + tables) / rate, 1e-300)
+
+    def _rescale(self, weights: np.ndarray, prior: Gamma, rng: np.random.Generator) -> np.ndarray:
+        # With short rows nearly every draw opens a table, and `_gibbs` barely moves the sum of the
+        # weights. So slice sample (Neal, 2003) the log of a factor common to all of them.
+        def height(shift: float) -> float:
+            return self.log_joint(weights * np.exp(shift), prior) + len(weights) * shift
+
+        level, low = height(0) - rng.standard_exponential(), -rng.random()
+        high = low + 1
+        while height(shift := rng.uniform(low, high)) < level:
+            low, high = (shift, high) if shift < 0 else (low, shift)
+        return weights * np.exp(shift)

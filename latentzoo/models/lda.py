@@ -91,7 +91,9 @@ class LDA(TopicModel):
 
         vocabulary: list[Any] = list(range(vocab_size))
         ids: list[Any] = list(range(num_docs))
-        corpus = Corpus(words, offsets, vocabulary, ids, np.zeros(num_docs, int), unnamed=True)
+        corpus = Corpus(
+            words, offsets, vocabulary, ids, np.zeros(num_docs, int), num_columns=vocab_size
+        )
         params = {
             "topic_word": (("topic", "word"), topic_word),
             "doc_topic": (("doc", "topic"), doc_topic),
@@ -109,7 +111,8 @@ class LDA(TopicModel):
         """Return the model as a plain NumPyro function, with the assignments summed out.
 
         The function returns its variables, so that a larger model can call it and build on them.
-        Call it with ``words=None`` to sample the words instead of observing them.
+        Call it with ``words=None`` to sample the words instead of observing them. Wrap your model
+        in `latentzoo.reparameterise` before running NUTS on it, as ``NUTS()`` does.
         """
         import numpyro
         from numpyro.distributions import Dirichlet

@@ -82,7 +82,7 @@ class CollapsedSampler:
             doc_prior_sum=np.zeros((len(self._distinct_lengths), size)),
         )
         state.log_joint = sum(
-            self._log_joint_part(name, self._urns(state, name), getattr(state, name))
+            self._urns(state, name).log_joint(getattr(state, name), self._sampled.get(name))
             for name in self._priors
         )
         return state
@@ -115,17 +115,12 @@ class CollapsedSampler:
         shared = np.zeros_like(by_word.topics)
         return Urns.tally(by_word.counts, shared, self._totals(state), self._vocab_size)
 
-    def _log_joint_part(self, name: str, urns: Urns, value: np.ndarray) -> float:
-        prior = self._sampled[name].log_density(value) if name in self._sampled else 0
-        return prior + urns.log_likelihood(value)
-
     def _resample_priors(self, state: _State, rng: np.random.Generator) -> None:
         for name, prior in self._sampled.items():
             urns, before = self._urns(state, name), getattr(state, name)
             after = urns.resample(before, prior, rng)
             setattr(state, name, after)
-            state.log_joint += self._log_joint_part(name, urns, after)
-            state.log_joint -= self._log_joint_part(name, urns, before)
+            state.log_joint += urns.log_joint(after, prior) - urns.log_joint(before, prior)
 
     def draw(self, state: _State, snapshot: bool) -> tuple[_State, Draw]:
         """Report the topic shares, the sampled hyperparameters and, if asked, the assignments."""

@@ -14,6 +14,7 @@ from latentzoo.validation.protocols import Checkable
 from latentzoo.validation.report import Report
 
 LEVEL = 0.01
+STATIONARY_RHAT = 1.1
 _MOST_ALIGNED = 1000  # beyond this many parameters, only those in the model's probe are compared
 
 
@@ -43,7 +44,8 @@ def compare(first: Fit, second: Fit) -> Comparison:
     The means and spreads of label-free quantities, and of parameters aligned to one reference, are
     compared in Monte Carlo standard errors, at level 1% over all the comparisons together.
 
-    - "disagree": a quantity that has converged in both fits differs.
+    - "disagree": a quantity that has converged in both fits differs, and neither fit is drifting
+      or split between modes.
     - "agree": none differs, and all have R-hat at most 1.05 and ESS at least 100 in both fits.
     - "inconclusive": otherwise.
 
@@ -59,8 +61,12 @@ def compare(first: Fit, second: Fit) -> Comparison:
         raise ValueError("compare takes two fits")
     if not first.data.same_as(second.data):
         raise ValueError("the two fits are of different data, so their posteriors must differ")
-    one, other = _quantities(first, second)
-    (a, names), (b, _) = flatten(one), flatten(other)
+    free = [_label_free(fit, first.model) for fit in (first, second)]
+    aligned = _aligned(first, second)
+    shared = [name for name in free[0] if name in free[1]]
+    (a, names), (b, _) = (
+        flatten(one[shared].assign(more)) for one, more in zip(free, aligned, strict=True)
+    )
     moving = varies(a) | varies(b)
     a, b = a[..., moving], b[..., moving]
     index = pd.MultiIndex.from_tuples(names, names=["variable", "position"])[moving]
@@ -68,7 +74,7 @@ def compare(first: Fit, second: Fit) -> Comparison:
     # Absolute deviations measure spread with far lighter tails than squared ones would.
     centre = (a.mean(axis=(0, 1)) + b.mean(axis=(0, 1))) / 2
     means, spreads = _difference(a, b), _difference(np.abs(a - centre), np.abs(b - centre))
-    tail = LEVEL / (2 * 2 * len(index))
+    tail = LEVEL / (2 * 2 * max(1, len(index)))
     limits = [stats.t.isf(tail, test["freedom"]) for test in (means, spreads)]
     table = pd.DataFrame(
         {
@@ -87,9 +93,13 @@ def compare(first: Fit, second: Fit) -> Comparison:
     table.insert(5, "spread_ratio", table["sd_second"] / table["sd_first"])
     settled = (table["r_hat"] <= MAX_RHAT) & (table["ess"] >= MIN_ESS)
     table["differs"] = settled & ((abs(means["z"]) > limits[0]) | (abs(spreads["z"]) > limits[1]))
-    resolution = float(np.max(limits[0] * means["error"]))
+    resolution = float(np.max(limits[0] * means["error"], initial=0))
 
-    verdict, reason = _judge(table, settled, resolution, first.divergences + second.divergences)
+    stationary = _is_stationary(first, free[0]) and _is_stationary(second, free[1])
+    divergences = first.divergences + second.divergences
+    verdict, reason = _judge(table, settled, resolution, stationary, divergences)
+    if verdict == "disagree" and any(_is_one_chain(fit) for fit in (first, second)):
+        reason += " A fit of one chain may only be in another mode; more chains would tell."
     if isinstance(first.engine, VI) or isinstance(second.engine, VI):
         reason += (
             " VI is an approximation, so some difference is expected. Against the first fit, the "
@@ -113,10 +123,10 @@ def _difference(a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _judge(
-    table: pd.DataFrame, settled: pd.Series, resolution: float, divergences: int
+    table: pd.DataFrame, settled: pd.Series, resolution: float, stationary: bool, divergences: int
 ) -> tuple[str, str]:
     count = len(table)
-    if table["differs"].any():
+    if stationary and table["differs"].any():
         errors = table.loc[table["differs"], ["z_mean", "z_spread"]].abs().max(axis=1)
         variable, position = errors.idxmax()
         return "disagree", (
@@ -124,7 +134,7 @@ def _judge(
             f"allows. The worst is {variable}{position and f'[{position}]'}, by "
             f"{errors.max():.1f} standard errors."
         )
-    if table["ess"].isna().any():
+    if table.empty or table["ess"].isna().any():
         return "inconclusive", "There are too few draws to measure Monte Carlo error."
     if not settled.all():
         return "inconclusive", (
@@ -132,6 +142,8 @@ def _judge(
             f"{table['r_hat'].max():.2f}, smallest ESS {table['ess'].min():,.0f}; wanted at most "
             f"{MAX_RHAT} and at least {MIN_ESS}). The chains are too short, or in different modes."
         )
+    if not stationary:
+        return "inconclusive", "A fit is still drifting, or its chains are in different modes."
     if divergences:
         return "inconclusive", f"NUTS diverged {divergences:,} times; raise its target_accept."
     return "agree", (
@@ -141,33 +153,42 @@ def _judge(
     )
 
 
-def _quantities(first: Fit, second: Fit) -> tuple[xr.Dataset, xr.Dataset]:
-    model: Checkable = first.model
-    probe, fits = model.probe(first.data), (first, second)
-    found = [fit.model.label_free(fit.draws.get(list(fit.model.variables), probe)) for fit in fits]
-    groups = [fit.model.labels.groups for fit in fits]
-    if len(groups[0]) == len(groups[1]) and all(fit.draws.all_fit_in_memory for fit in fits):
-        names = [name for name in model.variables if name in second.model.variables]
-        draws = [fit.draws.get(names) for fit in fits]
-        aligned = _align_together(model, draws, groups[0] * np.array_equal(*groups))
-        if sum(v[0, 0].size for v in aligned[0].values()) > _MOST_ALIGNED:
-            aligned = [one.isel(probe) for one in aligned]
-        found = [free.assign(more) for free, more in zip(found, aligned, strict=True)]
-    shared = [name for name in found[0] if name in found[1]]
-    return found[0][shared], found[1][shared]
+def _is_one_chain(fit: Fit) -> bool:
+    return len(fit.chains) == 1 and not isinstance(fit.engine, VI)
 
 
-def _align_together(
-    model: Checkable, sets: list[xr.Dataset], groups: np.ndarray
-) -> list[xr.Dataset]:
+def _is_stationary(fit: Fit, label_free: xr.Dataset) -> bool:
+    """Tell whether a whole fit has settled. One noisy quantity can look settled when it has not."""
+    if isinstance(fit.engine, VI):
+        return fit.converged
+    log_joint = fit.sample_stats["lp"].values[..., None]
+    return all(
+        (rhat(values[..., varies(values)]) <= STATIONARY_RHAT).all()
+        for values in (flatten(label_free)[0], log_joint)
+    )
+
+
+def _label_free(fit: Fit, chooser: Checkable) -> xr.Dataset:
+    draws = fit.draws.get(list(fit.model.variables), chooser.probe(fit.data))
+    return fit.model.label_free(draws)
+
+
+def _aligned(first: Fit, second: Fit) -> list[xr.Dataset]:
     """Relabel every draw of both fits by one rule, so that equal posteriors stay equal."""
+    model, fits = first.model, (first, second)
+    groups = [fit.model.labels.groups for fit in fits]
+    if len(groups[0]) != len(groups[1]) or not all(fit.draws.all_fit_in_memory for fit in fits):
+        return [xr.Dataset(), xr.Dataset()]
+    names = [name for name in model.variables if name in second.model.variables]
+    sets = [fit.draws.get(names) for fit in fits]
     pooled = {
-        str(name): np.concatenate([np.concatenate(one[name].values) for one in sets])
-        for name in sets[0]
+        name: np.concatenate([np.concatenate(one[name].values) for one in sets]) for name in names
     }
-    pooled = align_draws(model, pooled, groups)
+    pooled = align_draws(model, pooled, groups[0] * np.array_equal(*groups))
     cut = sets[0].sizes["chain"] * sets[0].sizes["draw"]
+    few = sum(values[0].size for values in pooled.values()) <= _MOST_ALIGNED
+    select = {} if few else model.probe(first.data)
     return [
-        one.copy(data={name: pooled[name][part].reshape(one[name].shape) for name in pooled})
+        one.copy(data={n: pooled[n][part].reshape(one[n].shape) for n in names}).isel(select)
         for one, part in zip(sets, (slice(cut), slice(cut, None)), strict=True)
     ]

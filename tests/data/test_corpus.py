@@ -98,6 +98,7 @@ def test_shares_and_the_word_limit():
 def test_pandas_labels_follow_and_missing_texts_are_empty():
     corpus = Corpus.from_texts(pd.Series(["cats", None, np.nan], index=["p", "q", "r"]))
     assert (corpus.ids, corpus.lengths.tolist()) == (["p", "q", "r"], [1, 0, 0])
+    assert corpus.encode([None]).lengths.tolist() == [0]
     assert corpus.encode(pd.DataFrame({"dogs": [1], "cats": [2]}, ["s"])).ids == ["s"]
 
 
@@ -106,6 +107,9 @@ def test_matrix_columns_are_matched_by_word_or_refused():
     other = Corpus.from_matrix([[3, 5, 1]], ["b", "z", "a"])
     assert named.encode(other).to_matrix().toarray().tolist() == [[1, 3]]
     assert unnamed.encode(np.array([[0, 2]])).words.tolist() == [1, 1]
+    assert unnamed.prune(max_words=1).encode(sparse.dok_array([[3, 2]])).words.tolist() == [0] * 3
+    with pytest.raises(ValueError, match="word numbers or rows of counts"):
+        unnamed.encode([[0, 1]])
     for corpus, new in [
         (named, np.array([[1, 2]])),
         (named, unnamed),
@@ -136,6 +140,7 @@ def test_matrix_columns_are_matched_by_word_or_refused():
         (lambda: Corpus.from_texts(["cats"], stop_words="english"), "list of words"),
         (lambda: Corpus.from_texts(["cats"], stemmer="lancaster"), "'porter', 'snowball'"),
         (lambda: Corpus.from_texts(["cats"], min_df=2), "leave no words"),
+        (lambda: Corpus.from_tokens([["a"]]).take([0, 0]), "more than once"),
         (lambda: Corpus.from_tokens(["raw text"]), "from_texts"),
         (lambda: Corpus.from_tokens([["a", 1]]), "mixture"),
         (lambda: Corpus.from_tokens([[(0, 2)]]), r"\(0, 2\)"),

@@ -50,6 +50,14 @@ def test_files_as_people_save_them(read, name, content):
     assert corpus.same_as(Corpus.from_texts(TEXTS))
 
 
+def test_an_empty_cell_of_a_single_column_is_a_document(read):
+    assert read("one.csv", 'text\ncats\n""\n\ndogs\n').texts == ("cats", "", "dogs")
+
+
+def test_ldac_ids_name_words_when_there_is_no_vocabulary(read):
+    assert read("a.ldac", "2 1:1 5:1").encode(read("b.ldac", "1 1:2")).words.tolist() == [1, 1]
+
+
 def test_lines_are_labelled_by_number(read):
     corpus = read("lines.txt", "cats\n\ndogs\u2028bark\n")
     assert (corpus.ids, corpus.lengths.tolist()) == ([1, 3], [1, 2])

@@ -108,6 +108,7 @@ def test_a_large_problem_is_sent_to_gibbs(large, engine):
         (lambda: MODEL.fit([[0]], "gibbs"), r"Gibbs\(\), NUTS\(\), VI\(\)"),
         (lambda: MODEL.fit([[0]], seed=-1), "seed"),
         (lambda: MODEL.fit([[0]], lz.NUTS(draws=10**8)), "1 GiB"),
+        (lambda: MODEL.fit("speeches.csv"), "read_corpus"),
         (lambda: MODEL.fit(["the and of"]), "no tokens"),
         (lambda: fitted(lz.VI()).resume(draws=1), "only a Gibbs fit"),
     ],

@@ -42,6 +42,14 @@ def test_topics_that_the_prior_tells_apart_keep_their_numbers(tiny):
     assert (fit.orders[:, 1] == 1).all()
 
 
+def test_a_topic_found_under_another_number_is_still_stable(toy_gibbs):
+    model, one = lz.LDA(3, alpha=[0.5, 0.51, 0.52], eta=0.5), toy_gibbs.chains[0]
+    other = dataclasses.replace(one, means=reorder(model, one.means, np.array([1, 2, 0])))
+    fit = type(toy_gibbs)(model, toy_gibbs.data, toy_gibbs.engine, 0, [one, other], "completed")
+    np.testing.assert_allclose(fit.stability, 1)
+    assert fit.summarised_chains == [0]
+
+
 def test_chains_in_different_modes_are_not_averaged(toy_gibbs):
     assert toy_gibbs.summarised_chains == [0, 1, 2, 3]
     good, other = toy_gibbs.chains[:2]
@@ -56,5 +64,5 @@ def test_chains_in_different_modes_are_not_averaged(toy_gibbs):
     assert fit.params.identical(alone.params)
     assert fit.stability.max() < 0.7
     assert not fit.converged
-    assert "settled on different topics" in repr(fit)
+    assert "Do not trust this fit's topics" in repr(fit)
     assert fit.perplexity(fit.data) != pytest.approx(alone.perplexity(fit.data), rel=0.01)

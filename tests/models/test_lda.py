@@ -121,6 +121,20 @@ def test_prior_predictive_words_have_the_exact_moments(source):
     assert_means(events[None].astype(float), [*same_word, 1 / 3])
 
 
+def test_the_pymc_density_is_finite_under_sparse_priors(tiny):
+    declaration, rng = lz.LDA(2).to_pymc(tiny), np.random.default_rng(0)
+    logp, start = declaration.compile_logp(), declaration.initial_point()
+    points = ({name: rng.normal(size=x.shape) for name, x in start.items()} for _ in range(2000))
+    assert np.isfinite([logp(point) for point in points]).all()
+
+
+def test_alpha_settles_within_the_default_warmup_on_short_documents():
+    source = lz.LDA(10, alpha=0.1, eta=0.05)
+    corpus = source.simulate(num_docs=6000, doc_length=5, vocab_size=1000, seed=0).data
+    fit = lz.LDA(10, eta=0.05).fit(corpus, lz.Gibbs(draws=10, chains=1), seed=0)
+    assert 0.7 < fit.params["alpha"].sum() < 1.5  # it starts at 50, and the truth is 1
+
+
 def test_defaults_and_where_alpha_starts(tiny):
     model = lz.LDA(10)
     assert (model.alpha, model.eta) == (lz.Gamma(1, 1), 0.01)

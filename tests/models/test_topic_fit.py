@@ -81,6 +81,26 @@ def test_unknown_words_are_counted_and_never_score_well(text_fit):
         text_fit.perplexity(["zebra okapi"])
 
 
+def test_a_split_is_scored_like_the_same_texts(texts):
+    train, test = lz.Corpus.from_texts([f"{text} rare{i}" for i, text in enumerate(texts)]).split()
+    fit = lz.LDA(2).fit(train, lz.Gibbs(draws=5, warmup=20), seed=0)
+    assert fit.perplexity(test) == fit.perplexity(list(test.texts))
+    assert fit.perplexity(test).num_unknown == len(test)
+
+
+@pytest.mark.parametrize(
+    "index", [[2, 2, 0], pd.date_range("2020", periods=3)], ids=["repeats", "dates"]
+)
+def test_transform_keeps_a_pandas_index(text_fit, index):
+    column = pd.Series(["cats", None, "bonds"], index)
+    assert text_fit.transform(column).index.equals(column.index)
+
+
+def test_a_fit_that_is_still_climbing_says_so(large):
+    fit = lz.LDA(8).fit(large.data, lz.Gibbs(draws=20, warmup=0, chains=2), seed=0)
+    assert repr(fit).endswith("longer warmup.")
+
+
 @given(st.permutations(range(len(NEW))), st.randoms(use_true_random=False))
 def test_a_document_is_judged_by_its_words_alone(text_fit, order, random):
     shuffled = [" ".join(random.sample(NEW[i].split(), len(NEW[i].split()))) for i in order]

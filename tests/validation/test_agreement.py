@@ -43,6 +43,21 @@ def test_short_chains_are_inconclusive(toy, nuts, draws, warmup):
     assert "You can trust" not in repr(fit)
 
 
+def test_a_chain_still_leaving_its_start_does_not_disagree():
+    source, model = lz.LDA(3, alpha=0.3, eta=0.1), lz.LDA(3)
+    corpus = source.simulate(num_docs=30, doc_length=40, vocab_size=30, seed=0).data
+    long, short = (
+        model.fit(corpus, seed=0),
+        model.fit(corpus, lz.Gibbs(draws=50, warmup=10), seed=1),
+    )
+    assert lz.compare(long, short).verdict == "inconclusive"
+
+
+def test_a_single_draw_is_inconclusive_even_against_itself(tiny):
+    fit = lz.LDA(2).fit(tiny, lz.Gibbs(draws=1, warmup=0, chains=1), seed=0)
+    assert lz.compare(fit, fit).verdict == "inconclusive"
+
+
 def test_too_little_spread_disagrees_though_the_means_match(toy_gibbs, nuts):
     def shrink(chain):
         trace = {name: 0.7 * x + 0.3 * x.mean(axis=0) for name, x in chain.trace.items()}

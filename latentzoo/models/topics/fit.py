@@ -148,13 +148,15 @@ class TopicFit(Fit):
         Returns
         -------
         DataFrame
-            Documents by topics. A document with no known words gets the prior mean.
-            ``attrs["num_unknown"]`` counts the tokens that are not in the vocabulary.
+            Documents by topics, under pandas input's own index. A document with no known words
+            gets the prior mean. ``attrs["num_unknown"]`` counts the tokens that were left out.
         """
         corpus = self.data.encode(documents)
         params: Arrays = {name: self.params[name].values for name in ("topic_word", "alpha")}
         shares = heldout.proportions(corpus, params, whole_number("seed", seed, least=0))
-        table = pd.DataFrame(shares, pd.Index(corpus.ids, name="doc"), self.stability.index)
+        labelled = isinstance(documents, pd.Series | pd.DataFrame)
+        index = documents.index if labelled else pd.Index(corpus.ids, name="doc")
+        table = pd.DataFrame(shares, index, self.stability.index)
         table.attrs["num_unknown"] = int(corpus.num_unknown.sum())
         return table
 

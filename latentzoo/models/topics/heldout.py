@@ -27,7 +27,7 @@ class Perplexity(float):
     num_scored : int
         The tokens in the scored halves of the documents.
     num_unknown : int
-        The tokens left out because the vocabulary lacks them.
+        The tokens left out because the training corpus lacks their word.
     """
 
     num_scored: int
@@ -62,7 +62,7 @@ def perplexity(corpus: Corpus, candidates: Iterable[Arrays], seed: int) -> Perpl
     if not corpus.num_tokens:
         raise ValueError(
             f"there is nothing to score: none of the {corpus.num_unknown.sum():,} tokens in these "
-            "documents is in the fitted vocabulary"
+            "documents is a word of the training corpus"
         )
     words, offsets, keys = _bags(corpus, seed)
     docs, halves = corpus.docs, corpus.lengths // 2
