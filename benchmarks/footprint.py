@@ -1,4 +1,4 @@
-"""Import time, the cost of a second chain, and the peak memory of a large default fit."""
+"""Import time, the cost of a second chain, and the peak memory of a large fit."""
 
 import resource
 import subprocess
@@ -28,8 +28,10 @@ def main() -> None:
     for statement in ("import jax", "import latentzoo", "from latentzoo import LDA"):
         print_row(f"`{statement}`", f"{import_seconds(statement):.2f} s")
 
-    seconds, fit = timed(lz.LDA(100).fit, load("large_mix"), seed=0)
-    print_row("Default fit of large_mix, K=100", f"{seconds:.0f} s", peak_gigabytes())
+    # At 192 draws each chain holds 24 snapshots, which is the most it does at any length of run.
+    engine = lz.Gibbs(warmup=10, draws=192)
+    seconds, fit = timed(lz.LDA(100).fit, load("large_mix"), engine, seed=0)
+    print_row("Four chains on large_mix, K=100", f"{seconds:.0f} s", peak_gigabytes())
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "fit.nc")
         for name, verb in {

@@ -13,11 +13,15 @@ from latentzoo.inference.protocols import Arrays, Declared
 
 _STATS = ("lp", "energy", "diverging", "n_steps", "acceptance_rate", "step_size")
 
+# With fast maths, freshly compiled and cached code round differently: one seed, two results.
+_reproducible = pytensor.config.change_flags(numba__fastmath=False)
+
 
 def _chain_of(group: Any, number: int, names: Any) -> Arrays:
     return {name: group[name].values[number] for name in names}
 
 
+@_reproducible
 def nuts(
     model: Declared,
     data: Any,
@@ -72,6 +76,7 @@ def nuts(
     ], "interrupted" if watch.interrupted else "completed"
 
 
+@_reproducible
 def vi(
     model: Declared, data: Any, max_steps: int, draws: int, options: Options
 ) -> tuple[Chain, str]:

@@ -12,7 +12,7 @@ def nuts(toy):
 
 def test_gibbs_and_nuts_agree(toy_gibbs, nuts):
     report = lz.compare(toy_gibbs, nuts)
-    assert report.verdict == "agree"
+    assert report.verdict == "agree", report
     assert 0 < report.resolution < 0.5
     assert {"word_probability", "topic_word", "doc_topic"} <= set(report.table.index.unique(0))
     assert f"{report.resolution:.2f}" in repr(report)
@@ -25,7 +25,7 @@ def test_they_agree_on_sampled_hyperparameters(tiny, backend):
     report = lz.compare(
         gibbs, model.fit(tiny, lz.NUTS(backend=backend, target_accept=0.95), seed=1)
     )
-    assert report.verdict == "agree"
+    assert report.verdict == "agree", report
     assert {"alpha", "alpha_sum", "eta"} <= set(report.table.index.unique(0))
 
 
