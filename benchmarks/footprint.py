@@ -28,8 +28,8 @@ def main() -> None:
     for statement in ("import jax", "import latentzoo", "from latentzoo import LDA"):
         print_row(f"`{statement}`", f"{import_seconds(statement):.2f} s")
 
-    # At 192 draws each chain holds 24 snapshots, which is the most it does at any length of run.
-    engine = lz.Gibbs(warmup=10, draws=192)
+    # At 128 draws each chain holds 16 snapshots, which is the most it does at any length of run.
+    engine = lz.Gibbs(warmup=10, draws=128)
     seconds, fit = timed(lz.LDA(100).fit, load("large_mix"), engine, seed=0)
     print_row("Four chains on large_mix, K=100", f"{seconds:.0f} s", peak_gigabytes())
     with tempfile.TemporaryDirectory() as folder:

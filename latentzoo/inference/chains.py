@@ -16,6 +16,7 @@ import numpy as np
 
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import Arrays, Draw, Sampler
+from latentzoo.inference.snapshots import Snapshots, is_wanted
 
 TURN_SECONDS = 0.25
 
@@ -65,19 +66,6 @@ def chain_key(seed: int, chain: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(chain,)).generate_state(1, np.uint64)[0])
 
 
-def snapshot_stride(draw: int, snapshot_bytes: int) -> int:
-    """Return the spacing of the snapshots that a chain holds once it has taken this draw.
-
-    A chain holds 64 MiB of small snapshots, or 16 MiB of large ones but at least 24. When it is
-    full it drops every other one, so what it holds does not depend on how long it meant to run.
-
-    >>> [snapshot_stride(draw, 10**7) for draw in (23, 24, 47, 48)]
-    [1, 2, 2, 4]
-    """
-    budget = 2**26 if snapshot_bytes <= 2**16 else 2**24
-    return 1 << (draw // max(24, budget // max(1, snapshot_bytes))).bit_length()
-
-
 def _turn(
     sampler: Sampler, schedule: Schedule, key: int, state: Any, saved: Arrays | None, done: int
 ) -> tuple[Any, int, list[Draw]]:
@@ -91,7 +79,7 @@ def _turn(
         sweeps = range(done, min(due, done + max(1, done - begun)))  # calls double in length
         state, done = sampler.step(state, key, sweeps), sweeps.stop
         if done == due:
-            snapshot = index % snapshot_stride(index, sampler.snapshot_bytes) == 0
+            snapshot = is_wanted(index, sampler.snapshot_bytes)
             state, draw = sampler.draw(state, snapshot)
             draws.append(draw)
     return state, done, draws
@@ -107,11 +95,12 @@ class _Running:
         self.done = 0 if start is None else start.sweeps
         self.trace: list[Arrays] = []
         self.stats: list[Arrays] = []
-        self.snapshots: dict[int, Arrays] = {}
+        self.snapshots = Snapshots(sampler.snapshot_bytes)
         if start is not None and (taken := schedule.draws_after(start.sweeps)):
             self.trace = [row(start.trace, i) for i in range(taken)]
             self.stats = [row(start.stats, i) for i in range(taken)]
-            self.snapshots = {draw: row(start.snapshots, i) for i, draw in enumerate(start.kept)}
+            for i, draw in enumerate(start.kept.tolist()):
+                self.snapshots.add(draw, row(start.snapshots, i))
 
     def submit(self, executor: Executor) -> Any:
         arguments = self.sampler, self.schedule, self.key, self.state, self.saved, self.done
@@ -121,11 +110,9 @@ class _Running:
         self.state, self.saved, self.done = state, None, done
         for draw in draws:
             if draw.snapshot:
-                self.snapshots[len(self.trace)] = draw.snapshot
+                self.snapshots.add(len(self.trace), draw.snapshot)
             self.trace.append(draw.values)
             self.stats.append(draw.stats)
-        stride = snapshot_stride(max(0, len(self.trace) - 1), self.sampler.snapshot_bytes)
-        self.snapshots = {i: kept for i, kept in self.snapshots.items() if i % stride == 0}
 
     def finish(self) -> Chain:
         saved = self.sampler.save(self.state)
@@ -139,8 +126,8 @@ class _Running:
             trace=stack(self.trace),
             stats=stack(self.stats),
             means=self.sampler.means(self.state),
-            snapshots=stack(list(self.snapshots.values())),
-            kept=np.array(list(self.snapshots), int),
+            snapshots=self.snapshots.arrays(),
+            kept=np.array(self.snapshots.draws, int),
             state=saved,
             sweeps=self.done,
         )
@@ -173,7 +160,7 @@ def run_chains(
                 if chain.done < goal and not watch.interrupted:
                     pending[chain.submit(executor)] = chain
     ended = "completed" if all(chain.done == goal for chain in chains) else "interrupted"
-    # Finishing copies a chain's snapshots, so let go of each chain before the next.
+    # Let go of each chain's working state before making the next one's results.
     return [chains.pop(0).finish() for _ in starts], ended
 
 

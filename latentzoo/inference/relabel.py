@@ -6,7 +6,6 @@ An *order* lists, for each label to be shown, the label that a draw or chain use
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from latentzoo.inference.protocols import Arrays, Model
 
@@ -20,6 +19,8 @@ def best_order(affinity: np.ndarray, groups: np.ndarray) -> np.ndarray:
     >>> best_order(affinity, np.array([0, 0, 0])), best_order(affinity, np.array([0, 0, 1]))
     (array([2, 1, 0]), array([1, 0, 2]))
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     if groups.any():
         affinity = np.where(groups[:, None] == groups, affinity, -np.inf)
     return linear_sum_assignment(affinity, maximize=True)[1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
+from scipy.special import stdtrit
 
 from latentzoo.inference import VI, Fit
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS, ess, flatten, rhat, varies
@@ -75,7 +75,7 @@ def compare(first: Fit, second: Fit) -> Comparison:
     centre = (a.mean(axis=(0, 1)) + b.mean(axis=(0, 1))) / 2
     means, spreads = _difference(a, b), _difference(np.abs(a - centre), np.abs(b - centre))
     tail = LEVEL / (2 * 2 * max(1, len(index)))
-    limits = [stats.t.isf(tail, test["freedom"]) for test in (means, spreads)]
+    limits = [-stdtrit(test["freedom"], tail) for test in (means, spreads)]
     table = pd.DataFrame(
         {
             "mean_first": a.mean(axis=(0, 1)),

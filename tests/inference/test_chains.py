@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference import chains
+from latentzoo.inference import chains, snapshots
 
 
 def assert_same(one, other):
@@ -97,10 +97,13 @@ def test_progress_appears_where_someone_is_watching(tiny, capsys, monkeypatch, w
     assert not output.out
 
 
-@given(st.integers(0, 10**6), st.integers(1, 10**8))
-def test_snapshots_stay_within_their_budget(draw, size):
-    stride = chains.snapshot_stride(draw, size)
-    held = draw // stride + 1
-    assert held <= 24 or held * size <= 2**26
-    assert held >= min(draw + 1, 13)
-    assert chains.snapshot_stride(draw + 1, size) % stride == 0
+@given(st.integers(1, 3000), st.sampled_from([2**16, 2**16 + 1, 2**19, 10**7]))
+def test_snapshots_are_evenly_spaced_within_their_budget(draws, size):
+    store = snapshots.Snapshots(size)
+    for draw in range(draws):
+        if snapshots.is_wanted(draw, size):
+            store.add(draw, {"z": np.array([draw])})
+    held = store.arrays()["z"].ravel().tolist()
+    assert held == store.draws == list(range(0, draws, held[1] if draws > 1 else 1))
+    assert len(held) <= 16 or len(held) * size <= (2**26 if size <= 2**16 else 2**24)
+    assert len(held) >= min(draws, 9)

@@ -24,6 +24,7 @@ from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
     Layout,
     Lists,
+    find_pair,
     follow,
     tidy,
     width_for,
@@ -119,12 +120,7 @@ def _visit(
 
     def search_all(own: Array, old: Array, stop: Array) -> Any:
         new = find_other(coefs, doc.coef_lanes, (target - mass) / eta, old)
-        slot = lax.while_loop(
-            lambda slot: (slot < stop) & (get(cells, slot) & mask != new),
-            lambda slot: slot + 2,
-            head + 1,
-        )
-        return slot, new
+        return find_pair(cells, head, new), new
 
     def choose(search: Any) -> Any:
         # All reads of the state before the move happen in here; see the rule in `native`.

@@ -78,7 +78,7 @@ class Shelf:
     def __init__(
         self, words: np.ndarray, offsets: np.ndarray, vocab_size: int, num_topics: int
     ) -> None:
-        self._words, self._num_topics = words, num_topics
+        self._num_tokens, self._num_topics = len(words), num_topics
         self._shape = len(offsets) - 1, vocab_size
         lengths, frequency = np.diff(offsets), np.bincount(words, minlength=vocab_size)
 
@@ -87,47 +87,32 @@ class Shelf:
         by_frequency = np.argsort(-frequency, kind="stable")
         rank = np.argsort(by_frequency)
         doc_base = np.arange(len(lengths)) * vocab_size
-        self._order = np.argsort(np.repeat(doc_base, lengths) + rank[words], kind="stable")
-        self._order = self._order.astype(np.int32)
+        order = np.argsort(np.repeat(doc_base, lengths) + rank[words], kind="stable")
         places = np.empty(len(words), U32)
-        places[self._order] = np.arange(len(words), dtype=U32)
+        places[order] = np.arange(len(words), dtype=U32)
 
         # A list begins a sweep with at most a pair a token, and each token appends at most one.
         room = 1 + 2 * (np.minimum(2 * frequency, num_topics) + BLOCK - 1)
-        self._starts = (np.cumsum(room[by_frequency]) - room[by_frequency])[rank].astype(U32)
+        starts = (np.cumsum(room[by_frequency]) - room[by_frequency])[rank].astype(U32)
         self._num_cells = int(room.sum())
         self._most_entries = [
             padded_size(int(np.minimum(sizes, num_topics).sum()) + 1)
             for sizes in (lengths, frequency)
         ]
-        heads = self._starts[words[self._order]]
-        arrays = map(pad, (heads, places, offsets, self._starts))
+        heads = starts[words[order]]
+        arrays = map(pad, (heads, places, offsets, starts))
         self.layout = to_device(Layout(*arrays, *map(U32, self._shape)))
 
     def stock(self, topics: np.ndarray) -> Lists:
         """Build lists from each token's topic, given in corpus order."""
-        words, topics = self._words[self._order], topics.astype(np.uint16)[self._order]
-        # NumPy sorts 16-bit keys by radix, several times as fast as it sorts one wide key.
-        by_pair = np.lexsort((topics, words.astype(np.uint16), (words >> 16).astype(np.uint16)))
-        words, topics = words[by_pair], topics[by_pair]
-        first = np.flatnonzero(np.r_[True, (words[1:] != words[:-1]) | (topics[1:] != topics[:-1])])
-        word, topic, counts = words[first], topics[first], np.diff(first, append=len(words))
-
-        used = np.bincount(word, minlength=len(self._starts))
-        slot = self._starts[word] + 1 + 2 * (np.arange(len(word)) - (np.cumsum(used) - used)[word])
-        cells = np.zeros(padded_size(self._num_cells), U32)
-        cells[self._starts] = self._starts + 1 + 2 * used
-        cells[slot], cells[slot + 1] = topic, counts
-        slots = np.zeros(padded_size(len(words)), U32)
-        slots[by_pair] = np.repeat(slot.astype(U32), counts)
-        totals = np.bincount(topic, weights=counts, minlength=width_for(self._num_topics))
-        return to_device(Lists(slots, cells, totals))
+        sizes = Room(padded_size(self._num_cells)), Room(width_for(self._num_topics))
+        return stock_lists(pad(topics, np.uint16), self.layout, *sizes)
 
     def topics(self, lists: Lists, names: np.ndarray) -> np.ndarray:
         """Return ``names[topic]`` for each token, in corpus order."""
         table = np.zeros(len(lists.totals), names.dtype)
         table[: len(names)] = names
-        return np.array(np.asarray(_read_topics(lists, self.layout, table))[: len(self._words)])
+        return np.array(np.asarray(_read_topics(lists, self.layout, table))[: self._num_tokens])
 
     def counts(self, lists: Lists) -> tuple[Counts, Counts]:
         """Return the document-topic and the word-topic counts."""
@@ -145,13 +130,43 @@ class Room(int):
 def _trim(table: Counts, num_items: int) -> Counts:
     counts, topics, offsets = map(np.asarray, table)
     end = offsets[num_items]
-    return Counts(counts[:end], topics[:end], offsets[: num_items + 1])
+    return Counts(counts[:end].copy(), topics[:end].copy(), offsets[: num_items + 1].copy())
 
 
 @jax.jit
 def _read_topics(lists: Lists, layout: Layout, names: Array) -> Array:
     slots = lists.slots.at[layout.places].get(mode="clip")
     return names.at[lists.cells.at[slots].get(mode="clip") & TOPIC_BITS].get(mode="clip")
+
+
+def find_pair(cells: Array, head: Array, topic: Array) -> Array:
+    """Return the slot of a topic in a list, or else the first slot after the list."""
+    stop = get(cells, head)
+    return lax.while_loop(
+        lambda slot: (slot < stop) & (get(cells, slot) & TOPIC_BITS != topic),
+        lambda slot: slot + 2,
+        head + 1,
+    )
+
+
+def _stock_lists(topics: Array, layout: Layout, num_cells: int, width: int) -> Lists:
+    def open_list(w: Array, cells: Array) -> Array:
+        return put(cells, get(layout.starts, w), get(layout.starts, w) + 1)
+
+    def token(i: Array, lists: Lists) -> Lists:
+        place, topic = get(layout.places, i), get(topics, i).astype(U32)
+        head = get(layout.heads, place)
+        slot = find_pair(lists.cells, head, topic)
+        cells = put(lists.cells, head, jnp.maximum(get(lists.cells, head), slot + 2))
+        cells = put(add(cells, slot + 1, 1), slot, topic)
+        return Lists(put(lists.slots, place, slot), cells, add(lists.totals, topic, 1))
+
+    cells = lax.fori_loop(U32(0), layout.vocab_size, open_list, jnp.zeros(num_cells, U32))
+    empty = Lists(jnp.zeros_like(layout.heads), cells, jnp.zeros(width))
+    return lax.fori_loop(U32(0), get(layout.offsets, layout.num_docs), token, empty)
+
+
+stock_lists = Native(_stock_lists)
 
 
 def _count_topics(

@@ -18,10 +18,12 @@ def programs(num_topics):
     shelf = topic_lists.Shelf(words, np.arange(0, SIZE + 1, 128), 5000, num_topics)
     lists = shelf.stock(np.arange(SIZE) % num_topics)
     alpha, room = np.ones(len(lists.totals)), topic_lists.Room(SIZE)
+    width = topic_lists.Room(len(alpha))
     tokens, keys = np.zeros(SIZE, np.uint32), np.zeros(4095, np.uint64)
     table = native.to_device(np.zeros(SIZE))
     return [
         collapsed.compiled_sweeps.compile(lists, shelf.layout, np.r_[alpha, 1, 1], keys[:3]),
+        topic_lists.stock_lists.compile(tokens.astype(np.uint16), shelf.layout, room, width),
         topic_lists.count_topics.compile(lists, shelf.layout, room, room),
         fold_in.compiled_fold_in.compile(table, alpha, tokens, tokens, keys, np.uint32(1)),
     ]
