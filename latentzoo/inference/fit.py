@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
@@ -25,7 +26,7 @@ from latentzoo.inference.trust import describe
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
 
 
-class Fit:
+class Fit(ABC):
     """A model, its results and their provenance. Families of models add their own verbs.
 
     Attributes
@@ -213,14 +214,17 @@ class Fit:
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
         return self.draws.get(self.draws.small_names, max_draws=max_draws)
 
+    @abstractmethod
     def _observed(self) -> xr.Dataset:
-        raise NotImplementedError
+        """Return ArviZ's ``observed_data`` group."""
 
+    @abstractmethod
     def _log_likelihood(self, draws: xr.Dataset) -> xr.Dataset:
-        raise NotImplementedError
+        """Return each observation's log-likelihood under each draw."""
 
+    @abstractmethod
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
-        raise NotImplementedError
+        """Return new observations from each draw."""
 
     def resume(
         self, *, draws: int, executor: Executor | None = None, progress: bool | None = None
