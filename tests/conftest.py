@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,11 @@ def large():
 @pytest.fixture(scope="session")
 def large_fit(large):
     return lz.LDA(8).fit(large.data, lz.Gibbs(draws=220, warmup=200, chains=2), seed=0)
+
+
+@pytest.fixture
+def ctrl_c_works():
+    """A shell starts background jobs with Ctrl-C ignored; give the test a terminal's handler."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

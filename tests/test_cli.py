@@ -56,6 +56,7 @@ def test_fit_show_and_predict(run, source, tmp_path):
     assert table[["num_tokens", "num_unknown"]].values.tolist() == [[2, 1], [1, 0]]
 
 
+@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
     step = CollapsedSampler.step
 
@@ -65,7 +66,7 @@ def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
         return step(self, state, key, sweeps)
 
     monkeypatch.setattr(CollapsedSampler, "step", interrupt_once)
-    options = [*QUICK, "--draws", 10**6, "--chains", 1, "--thin", 1]
+    options = [*QUICK, "--draws", 50_000, "--chains", 1, "--thin", 1]
     assert run("fit", "lda", source, "--out", tmp_path / "fit.nc", *options)[0] == 130
     assert lz.load(tmp_path / "fit.nc").ended == "interrupted"
 

@@ -70,6 +70,7 @@ def test_a_resumed_run_equals_an_unbroken_one(size, toy, large, tmp_path):
 
 @pytest.mark.usefixtures("one_sweep_a_turn")
 @pytest.mark.parametrize(("turn", "advice"), [(1, "during warm-up"), (90, "Do not trust|in part")])
+@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_returns_a_fit_that_can_be_finished(toy, turn, advice):
     model, corpus, engine = lz.LDA(3), toy[1].data, lz.Gibbs(draws=100, warmup=10, chains=3)
     with CtrlC(turn) as executor:

@@ -83,6 +83,7 @@ def test_vi_says_when_it_ran_out_of_steps(tiny):
 @pytest.mark.parametrize(
     "engine", [lz.NUTS(backend="pymc", warmup=20), lz.VI(backend="pymc")], ids=name
 )
+@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_stops_the_other_engines_too(tiny, engine, monkeypatch):
     calls = iter(range(10**6))
     press = lambda *_: next(calls) == 50 and signal.raise_signal(signal.SIGINT)  # noqa: E731
