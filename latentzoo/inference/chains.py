@@ -116,9 +116,8 @@ class _Running:
 
     def finish(self) -> Chain:
         saved = self.sampler.save(self.state)
-        if (
-            not self.trace
-        ):  # stopped in warm-up: show where it got to, and leave that out of `saved`
+        if not self.trace:
+            # Stopped in warm-up: show where it got to, and leave that out of `saved`.
             saved = copy.deepcopy(saved)
             state, draw = self.sampler.draw(self.state, True)
             self.record(state, self.done, [draw])
