@@ -12,11 +12,16 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def real_text():
-    folder = Path(os.environ.get("LATENTZOO_DATA", "")) / "text"
-    if "LATENTZOO_DATA" not in os.environ or not folder.is_dir():
-        pytest.skip("LATENTZOO_DATA does not name the folder of real corpora")
+def real_data():
+    folder = Path(os.environ.get("LATENTZOO_DATA", ""))
+    if "LATENTZOO_DATA" not in os.environ or not (folder / "text").is_dir():
+        pytest.skip("LATENTZOO_DATA does not name the folder of real data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def real_text(real_data):
+    return real_data / "text"
 
 
 @pytest.fixture(scope="session")

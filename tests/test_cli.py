@@ -91,3 +91,45 @@ def test_mistakes_get_one_line_and_lose_nothing(run, source, tmp_path, text_fit)
         assert not output
     assert source.read_text() == before
     assert lz.load(saved).seed == text_fit.seed
+
+
+@pytest.fixture
+def visits(tmp_path):
+    counts = [1, 0, 2, 1, 14, 17, 15, 12]
+    rows = [
+        f"{shop},{2001 + t},{counts[t]},{'=ab'[t % 3]}" for shop in ("=A", "B") for t in range(8)
+    ]
+    (path := tmp_path / "visits.csv").write_text("shop,year,visits,kind\n" + "\n".join(rows[::-1]))
+    return path
+
+
+@pytest.mark.parametrize(
+    "engine", [["--restarts", 2], ["--engine", "gibbs", "--draws", 20, "--warmup", 5]]
+)
+def test_an_hmm_from_a_long_table(run, visits, engine):
+    roles = "--column", "visits", "--sequence-column", "shop", "--time-column", "year"
+    saved = visits.with_suffix(".nc")
+    code, printed = run(
+        "fit", "hmm", visits, "--emission", "poisson", *roles, *engine, "--out", saved
+    )
+    assert (code, printed) == run("show", saved)
+    assert (code, "rates" in printed) == (0, True)
+    table = pd.read_csv(io.StringIO(run("predict", saved, visits)[1]))
+    assert table.columns.tolist() == ["shop", "year", "state", "state_0", "state_1"]
+    assert (table["state"] == (table["year"] > 2004)).all()
+    assert set(table["shop"]) == {"'=A", "B"}
+    ahead = pd.read_csv(io.StringIO(run("predict", saved, visits, "--steps", 2)[1]))
+    assert ahead["year"].tolist() == [2009, 2010] * 2
+
+
+def test_a_markov_chain_and_a_mixture(run, visits):
+    saved = visits.with_suffix(".nc")
+    assert run("fit", "markov-chain", visits, "--column", "kind", "--out", saved)[0] == 0
+    assert run("predict", saved, visits)[1].startswith("row,'=,a,b\n16,")
+    assert (
+        "'shop' does not hold numbers" in run("fit", "gaussian-mixture", visits, "--out", saved)[0]
+    )
+    assert run("fit", "gaussian-mixture", visits, "--column", "visits", "--out", saved)[0] == 0
+    table = pd.read_csv(io.StringIO(run("predict", saved, visits)[1]))
+    assert table["component"].tolist() == ([1] * 4 + [0] * 4) * 2
+    assert "--draws does not apply" in run("fit", "hmm", visits, "--draws", 5, "--out", saved)[0]

@@ -2,5 +2,7 @@
 
 from latentzoo.data.corpus import Corpus
 from latentzoo.data.readers import read_corpus
+from latentzoo.data.sequence_readers import read_sequences, read_table
+from latentzoo.data.sequences import Sequences, Table
 
-__all__ = ["Corpus", "read_corpus"]
+__all__ = ["Corpus", "Sequences", "Table", "read_corpus", "read_sequences", "read_table"]

@@ -1,7 +1,7 @@
 """Checks on the options that users pass."""
 
-from collections.abc import Collection
-from numbers import Integral
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -14,7 +14,33 @@ def whole_number(name: str, value: Any, *, least: int = 1, most: int | None = No
     return int(value)
 
 
+def check_probability(name: str, value: Any) -> None:
+    """Raise a ValueError unless `value` is strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
+
+
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Raise a ValueError that lists the choices unless `value` is one of them."""
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def sequence_lengths(num_steps: Any, num_sequences: int | None, stops: bool = False) -> list[int]:
+    """Check the lengths to simulate: one for all sequences, or one for each.
+
+    If a sequence `stops` by itself there can be none, and zeros stand in.
+    """
+    count = (
+        None if num_sequences is None else whole_number("num_sequences", num_sequences, most=10**7)
+    )
+    if stops:
+        if num_steps is not None:
+            raise ValueError("with a stop state the lengths are drawn too; give num_sequences only")
+        return [0] * (count or 1)
+    if not isinstance(num_steps, Iterable):
+        return [whole_number("num_steps", num_steps)] * (count or 1)
+    lengths = [whole_number("num_steps", length) for length in num_steps]
+    if not lengths or count not in (None, len(lengths)):
+        raise ValueError("num_steps must be one number, or one for each sequence")
+    return lengths

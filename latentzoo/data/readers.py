@@ -1,20 +1,15 @@
 """Read a corpus from files."""
 
-import bz2
-import csv
-import gzip
-import itertools
 import json
-import lzma
 import os
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from latentzoo.data import files
 from latentzoo.data.checks import check_choice
 from latentzoo.data.coding import MAX_WORDS
 from latentzoo.data.corpus import Corpus
@@ -32,9 +27,7 @@ _EXTENSIONS = {
     ".blei": "ldac",
     ".dat": "ldac",
 }
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _TEXT_FILES = {".txt", ".text", ".md"}
-_HEADER_SEARCH = 20  # lines that may stand above a CSV header
 
 
 class _Document(NamedTuple):
@@ -102,116 +95,46 @@ def read_corpus(
     return Corpus.from_texts(texts, **{"ids": ids if usable else None, **options})
 
 
-def _uncompressed(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in _OPENERS else path
-
-
 def _guess_format(path: Path) -> str:
-    format = "folder" if path.is_dir() else _EXTENSIONS.get(_uncompressed(path).suffix.lower())
+    format = "folder" if path.is_dir() else _EXTENSIONS.get(files.uncompressed(path).suffix.lower())
     if format is None:
         raise ValueError(f"cannot tell the format of {path}; set format to {' or '.join(FORMATS)}")
     return format
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as file:
-            for number, line in enumerate(file, 1):
-                if "\0" in line:
-                    raise ValueError(
-                        f"{path}, line {number}: not {encoding} text; for UTF-16, set encoding"
-                    )
-                yield line
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not {encoding} text; set encoding, such as to 'cp1252' or 'utf-16'"
-        ) from error
-    except LookupError as error:
-        raise ValueError(f"unknown encoding {encoding!r}") from error
-    except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is damaged or cut short: {error}") from error
-
-
 def _filled_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    return (item for item in enumerate(_lines(path, encoding), 1) if item[1].strip())
+    return (item for item in enumerate(files.lines(path, encoding), 1) if item[1].strip())
 
 
 def _read_folder(folder: Path, encoding: str) -> Iterator[_Document]:
     names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-    texts = [name for name in visible if _uncompressed(name).suffix.lower() in _TEXT_FILES]
+    texts = [name for name in visible if files.uncompressed(name).suffix.lower() in _TEXT_FILES]
     if not texts:
         raise ValueError(f"{folder} holds no {', '.join(sorted(_TEXT_FILES))} files")
     for name in texts:
-        yield _Document("".join(_lines(folder / name, encoding)), name.as_posix())
-
-
-def _matches(names: Sequence[str], wanted: str) -> list[str]:
-    exact = [name for name in names if name == wanted]
-    return exact or [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-
-
-def _find_column(names: Sequence[str], wanted: str, option: str, where: str) -> str:
-    found = _matches(names, wanted)
-    if len(found) != 1:
-        listed = ", ".join(repr(name[:30]) for name in names[:20])
-        problem = "more than one column is" if found else "no column is"
-        raise ValueError(f"{where}: {problem} called {wanted!r}; set {option} to one of {listed}")
-    return found[0]
+        yield _Document("".join(files.lines(folder / name, encoding)), name.as_posix())
 
 
 def _find_columns(
     names: Sequence[str], text_column: str, id_column: str | None, where: str
 ) -> tuple[str, str | None]:
-    text = _find_column(names, text_column, "text_column", where)
+    text = files.find_column(names, text_column, "text_column", where)
     if id_column is not None:
-        return text, _find_column(names, id_column, "id_column", where)
-    return text, next(iter(_matches(names, "id")), None)
-
-
-def _find_header(opening: list[str], text_column: str) -> tuple[list[str], int, str]:
-    """Return the header's cells, the number of lines above it, and its delimiter.
-
-    The header is the first line to name the text column that is fuller than all lines above it,
-    as a row of data would not be. Failing that it is the fullest line, to show in the error.
-    """
-    candidates = []
-    for delimiter in ",;\t|":
-        fullest = -1
-        for skipped, line in enumerate(opening):
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if (filled := sum(bool(cell.strip()) for cell in cells)) > fullest:
-                fullest = filled
-                rank = (0, skipped, -filled) if _matches(cells, text_column) else (1, -filled, 0)
-                candidates.append((rank, (cells, skipped, delimiter)))
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+        return text, files.find_column(names, id_column, "id_column", where)
+    return text, next(iter(files.matches(names, "id")), None)
 
 
 def _read_csv(
     path: Path, encoding: str, text_column: str, id_column: str | None
 ) -> Iterator[_Document]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # a cell can be a whole book
-    lines = _lines(path, encoding)
-    opening = list(itertools.islice(lines, _HEADER_SEARCH + 1))
-    if not opening:
+    header, _, rows = files.read_csv(path, encoding, text_column)
+    if not header:
         return
-    header, skipped, delimiter = _find_header(opening, text_column)
     text, label = _find_columns(header, text_column, id_column, str(path))
-
-    body = itertools.chain(opening[skipped + 1 :], lines)
-    rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
-    start = skipped + 2
-    try:
-        for row in rows:
-            # With one column, a row of one empty cell is an empty document, not a blank row.
-            if any(cell.strip() for cell in row) or len(row) == len(header) == 1:
-                if any(row[len(header) :]) or len(row) <= header.index(text):
-                    raise csv.Error(f"{len(row)} cells, but the header has {len(header)}")
-                cells = dict(zip(header, row, strict=False))
-                yield _Document(cells[text], label and cells.get(label, "").strip())
-            start = skipped + 2 + rows.line_num
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {start}: {error}; check its quotation marks") from error
+    for _, row in rows(header.index(text) + 1):
+        cells = dict(zip(header, row, strict=False))
+        yield _Document(cells[text], label and cells.get(label, "").strip())
 
 
 def _read_jsonl(
@@ -237,11 +160,11 @@ def _read_ldac(path: Path, vocabulary: Any, encoding: str, pruning: dict[str, An
             f"{', '.join(sorted(misplaced))} cannot apply to LDA-C, which holds counts"
         )
     if vocabulary is None:
-        plain = _uncompressed(path)
+        plain = files.uncompressed(path)
         beside = Path(f"{plain}.vocab"), plain.with_suffix(".vocab"), path.with_name("vocab.txt")
         vocabulary = next((file for file in beside if file.is_file()), None)
     if isinstance(vocabulary, str | os.PathLike):
-        listed = "".join(_lines(Path(vocabulary), encoding)).rstrip().split("\n")
+        listed = "".join(files.lines(Path(vocabulary), encoding)).rstrip().split("\n")
         vocabulary = [word.strip() for word in listed]
     limit = MAX_WORDS if vocabulary is None else len(vocabulary)
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from latentzoo.inference.monitor import monitor
 
+# How tight the factors are around starting values, so that the first steps stay in their mode.
+START_SCALE, START_CONCENTRATION = 0.05, 50
+
 _STEP_SIZES = (0.1, 0.03, 0.01, 0.003)
 _WINDOW = 200
 

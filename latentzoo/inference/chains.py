@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -59,11 +59,18 @@ class Options(NamedTuple):
     seed: int
     executor: Executor | None = None
     progress: bool | None = None
+    init: Arrays | None = None
 
 
 def chain_key(seed: int, chain: int) -> int:
     """Derive a chain's 64-bit key."""
     return int(np.random.SeedSequence(seed, spawn_key=(chain,)).generate_state(1, np.uint64)[0])
+
+
+def pool(options: Options) -> AbstractContextManager[Executor]:
+    """Return the caller's executor, or else a thread for each core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return nullcontext(options.executor) if options.executor else ThreadPoolExecutor(cores)
 
 
 def _turn(
@@ -146,9 +153,7 @@ def run_chains(
     ]
     goal = schedule.sweeps_for(schedule.draws)
     total = sum(goal - chain.done for chain in chains)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = nullcontext(options.executor) if options.executor else ThreadPoolExecutor(cores)
-    with monitor(title, total, "sweep", options.progress) as watch, pool as executor:
+    with monitor(title, total, "sweep", options.progress) as watch, pool(options) as executor:
         pending = {chain.submit(executor): chain for chain in chains}
         while pending:
             for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:

@@ -22,8 +22,6 @@ class Draws:
     ----------
     count : int
         The number of draws that every chain took.
-    small_names : list of str
-        The parameters that have at most a number for each label.
     all_fit_in_memory : bool
         Whether all the draws of all parameters take at most 256 MiB.
     """
@@ -34,9 +32,6 @@ class Draws:
         self._model, self._data, self._chains = model, data, chains
         self._orders, self._seed = orders, seed
         self.count = min(map(len, chains))
-        self.small_names = [
-            name for name, dims in model.variables.items() if set(dims) <= {model.labels.dim}
-        ]
         numbers = sum(sizes(model, data).values()) * len(self._available(list(model.variables)))
         self.all_fit_in_memory = 8 * numbers * len(chains) <= SMALL_BYTES
         self._expanded: dict[str, xr.DataArray] = {}

@@ -4,13 +4,21 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from latentzoo.data.checks import check_choice, whole_number
+from latentzoo.data.checks import check_choice, check_probability, whole_number
 from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, run_chains
-from latentzoo.inference.protocols import Declared, SupportsGibbs, sizes
+from latentzoo.inference.climb import climb
+from latentzoo.inference.protocols import (
+    Arrays,
+    Conjugate,
+    Declared,
+    SupportsEM,
+    SupportsGibbs,
+    sizes,
+)
 from latentzoo.inference.relabel import align_draws
 
 BACKENDS = ("numpyro", "pymc")
@@ -35,17 +43,20 @@ class Gibbs:
     thin : int
         Sweeps from one draw to the next.
     chains : int
+    method : str, optional
+        For a model with several samplers. An HMM has "blocked", its default, and "collapsed".
 
     Examples
     --------
     >>> Gibbs(chains=2)
-    Gibbs(draws=1000, warmup=500, thin=1, chains=2)
+    Gibbs(draws=1000, warmup=500, thin=1, chains=2, method=None)
     """
 
     draws: int = 1000
     warmup: int = 500
     thin: int = 1
     chains: int = 4
+    method: str | None = None
 
     requires: ClassVar[type] = SupportsGibbs
 
@@ -61,7 +72,9 @@ class Gibbs:
         self, model: Any, data: Any, options: Options, starts: Sequence[Chain] | None = None
     ) -> tuple[list[Chain], str]:
         """Return the chains, and how the run ended."""
-        sampler = model.gibbs_sampler(data)
+        sampler = model.gibbs_sampler(data, self.method, options.init)
+        if not sampler.snapshot_bytes:
+            _refuse_many_draws(model, data, self.draws * self.chains)
         return run_chains("Gibbs", sampler, self.schedule, starts or [None] * self.chains, options)
 
 
@@ -91,8 +104,7 @@ class NUTS:
     def __post_init__(self) -> None:
         check_choice("backend", self.backend, BACKENDS)
         _check_counts(self, draws=1, warmup=0, chains=1)
-        if not isinstance(self.target_accept, Real) or not 0 < self.target_accept < 1:
-            raise ValueError(f"target_accept must be between 0 and 1, not {self.target_accept!r}")
+        check_probability("target_accept", self.target_accept)
         object.__setattr__(self, "target_accept", float(self.target_accept))
 
     @property
@@ -103,8 +115,9 @@ class NUTS:
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the chains, and how the run ended."""
         _refuse_large("NUTS", model, data, self.draws * self.chains, 10_000, 2_000_000)
+        starts = _first_values(model, data, self.chains, options)
         chains, ended = _backend(self.backend).nuts(
-            model, data, self.schedule, self.chains, self.target_accept, options
+            model, data, self.schedule, starts, self.target_accept, options
         )
         return _complete(model, data, chains, options.seed), ended
 
@@ -138,17 +151,86 @@ class VI:
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return one chain of independent draws, and how the run ended."""
         _refuse_large("VI", model, data, self.draws, 250_000, 10_000_000)
-        chain, ended = _backend(self.backend).vi(model, data, self.max_steps, self.draws, options)
+        (start,) = _first_values(model, data, 1, options)
+        chain, ended = _backend(self.backend).vi(
+            model, data, start, self.max_steps, self.draws, options
+        )
         return _complete(model, data, [chain], options.seed), ended
 
 
-Engine = Gibbs | NUTS | VI
-ENGINES: dict[str, type[Engine]] = {engine.__name__: engine for engine in (Gibbs, NUTS, VI)}
+@dataclass(frozen=True, kw_only=True)
+class EM:
+    """Maximum likelihood by expectation-maximisation, from several starts.
+
+    Every restart climbs until its gains are 10,000 times the tolerance, and the best goes on.
+
+    Parameters
+    ----------
+    restarts : int
+        The number of starts. There is only one if ``fit`` is given `init`.
+    max_iterations : int
+        For each restart.
+    tolerance : float
+        It has converged when an iteration gains less than this for each observation.
+    map : bool
+        Maximise the posterior density instead of the likelihood.
+    """
+
+    restarts: int = 16
+    max_iterations: int = 2000
+    tolerance: float = 1e-11
+    map: bool = False
+
+    requires: ClassVar[type] = SupportsEM
+
+    def __post_init__(self) -> None:
+        _check_counts(self, restarts=1, max_iterations=0)
+        if not isinstance(self.tolerance, Real) or not 0 <= self.tolerance < np.inf:
+            raise ValueError(f"tolerance must be zero or more, not {self.tolerance!r}")
+        check_choice("map", self.map, (False, True))
+        object.__setattr__(self, "tolerance", float(self.tolerance))
+        object.__setattr__(self, "map", bool(self.map))
+
+    def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
+        """Return the best restart as a chain of one draw, and how it ended."""
+        climber = model.climber(data, self.map, options.init)
+        restarts = self.restarts if options.init is None and climber.has_local_optima else 1
+        chain, ended = climb(climber, restarts, self.max_iterations, self.tolerance, options)
+        return _complete(model, data, [chain], options.seed), ended
+
+
+@dataclass(frozen=True, kw_only=True)
+class Direct:
+    """The posterior in closed form, with this many independent `draws` from it."""
+
+    draws: int = 2000
+
+    requires: ClassVar[type] = Conjugate
+
+    def __post_init__(self) -> None:
+        _check_counts(self, draws=1)
+
+    def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
+        """Return one chain of independent draws, and how the run ended."""
+        _refuse_many_draws(model, data, self.draws)
+        rng = np.random.default_rng(chain_key(options.seed, 0))
+        draws, means = model.posterior(data, self.draws, rng)
+        return [Chain(draws, stats={}, means=means)], "completed"
+
+
+@dataclass(frozen=True)
+class Given:
+    """Stands for the engine of a fit that ``with_params`` made from given values."""
+
+
+Engine = Gibbs | NUTS | VI | EM | Direct
+_RUNNABLE = get_args(Engine)
+ENGINES: dict[str, type] = {engine.__name__: engine for engine in (*_RUNNABLE, Given)}
 
 
 def check_supported(model: Any, engine: Any) -> None:
     """Raise a ValueError that lists the model's engines unless this is one of them."""
-    supported = [kind for kind in ENGINES.values() if isinstance(model, kind.requires)]
+    supported = [k for k in _RUNNABLE if isinstance(model, k.requires) and k not in model.lacks]
     if not isinstance(engine, tuple(supported)):
         names = ", ".join(f"{kind.__name__}()" for kind in supported)
         raise ValueError(f"{type(model).__name__} can be fitted by {names}, not by {engine!r}")
@@ -175,6 +257,11 @@ def _refuse_large(
             f"operations a gradient, against limits of {most_parameters:,} and {most_cost:,}. "
             f"{advice}."
         )
+    _refuse_many_draws(model, data, draws)
+
+
+def _refuse_many_draws(model: Any, data: Any, draws: int) -> None:
+    parameters = sum(sizes(model, data).values())
     if 8 * parameters * draws > MAX_DRAW_BYTES:
         raise ValueError(
             f"{draws:,} draws of {parameters:,} parameters would take over 1 GiB; "
@@ -182,7 +269,12 @@ def _refuse_large(
         )
 
 
-def _complete(model: Declared, data: Any, chains: list[Chain], seed: int) -> list[Chain]:
+def _first_values(model: Declared, data: Any, chains: int, options: Options) -> list[Arrays]:
+    keys = ([chain_key(options.seed, number), 0] for number in range(chains))
+    return [model.first_values(data, options.init, np.random.default_rng(key)) for key in keys]
+
+
+def _complete(model: Any, data: Any, chains: list[Chain], seed: int) -> list[Chain]:
     """Keep the model's own parameters, add those it derives, and undo switching within chains."""
     completed = []
     for number, chain in enumerate(chains):

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from latentzoo.inference import diagnostics, storage
 from latentzoo.inference.chains import Chain, Options, row
 from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import Draws
-from latentzoo.inference.engines import VI, Engine, Gibbs
+from latentzoo.inference.engines import EM, VI, Direct, Engine, Gibbs, Given
 from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import align_chains, match, reorder
 from latentzoo.inference.trust import describe
@@ -33,7 +33,7 @@ class Fit(ABC):
     ----------
     model, data, engine, seed
         What was run. Fitting again with the same four gives the same result.
-    ended : {"completed", "converged", "ran out of iterations", "interrupted"}
+    ended : {"completed", "converged", "ran out of iterations", "interrupted", "given"}
         A sampler that has taken all its draws has "completed"; `converged` judges them.
     best_chain : int
         The chain with the highest mean log joint.
@@ -41,11 +41,13 @@ class Fit(ABC):
         Posterior draws of any parameter, or of part of one.
     """
 
+    _units: ClassVar[tuple[str, ...]] = ()  # that `to_arviz` can give log-likelihoods for
+
     def __init__(
         self,
         model: Any,
         data: Any,
-        engine: Engine,
+        engine: Engine | Given,
         seed: int,
         chains: Sequence[Chain],
         ended: str,
@@ -116,8 +118,8 @@ class Fit(ABC):
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
-        """R-hat and effective sample size of the log joint and the per-label parameters."""
-        traces = self.draws.get(self.draws.small_names)
+        """R-hat and effective sample size of the log joint and the small parameters."""
+        traces = self.draws.get(self.model.monitored)
         if "lp" in self.sample_stats:
             traces["lp"] = self.sample_stats["lp"]
         values, names = diagnostics.flatten(traces)
@@ -137,10 +139,12 @@ class Fit(ABC):
     def converged(self) -> bool:
         """Whether the chains share one mode, with R-hat at most 1.05 and ESS at least 100.
 
-        There must also be no divergences. For VI, whether the ELBO stopped rising.
+        There must also be no divergences. For VI and EM, whether the objective stopped rising.
         """
-        if isinstance(self.engine, VI):
+        if isinstance(self.engine, VI | EM):
             return self.ended == "converged"
+        if isinstance(self.engine, Direct | Given):
+            return True
         return bool(
             len(self.summarised_chains) == len(self.chains)
             and self.draws.count >= diagnostics.MIN_DRAWS
@@ -165,11 +169,18 @@ class Fit(ABC):
             raise AttributeError("only a VI fit has an ELBO")
         return self.chains[0].state["elbo"]
 
+    @property
+    def history(self) -> np.ndarray:
+        """For EM, the best restart's objective at its start and after each iteration."""
+        if not isinstance(self.engine, EM):
+            raise AttributeError("only an EM fit has a history")
+        return self.chains[0].state["history"]
+
     def to_arviz(
         self,
         var_names: str | Sequence[str] | None = None,
         *,
-        log_likelihood: bool = False,
+        log_likelihood: bool | str = False,
         posterior_predictive: bool = False,
         max_draws: int | None = None,
     ) -> Any:
@@ -182,6 +193,7 @@ class Fit(ABC):
             the family's summaries, such as top words. Up to 1 GiB is returned on request.
         log_likelihood, posterior_predictive : bool
             Add these groups, which hold a number for each observation, and ``observed_data``.
+            For sequences, ``log_likelihood="sequence"`` gives one for each sequence instead.
         max_draws : int, optional
             Thin each chain to at most this many draws.
         """
@@ -190,15 +202,16 @@ class Fit(ABC):
             check_choice("var_names", name, self.model.variables)
         if max_draws is not None:
             whole_number("max_draws", max_draws)
+        check_choice("log_likelihood", log_likelihood, (False, True, *self._units))
         everything = list(self.model.variables)
 
         groups = {}
         if log_likelihood or posterior_predictive:
             observed = groups["observed_data"] = self._observed()
-            extra = observed.nbytes * (2 * log_likelihood + posterior_predictive)
+            extra = observed.nbytes * (2 * bool(log_likelihood) + posterior_predictive)
             full = self.draws.get(everything, max_draws=max_draws, extra_bytes=extra)
             if log_likelihood:
-                groups["log_likelihood"] = self._log_likelihood(full)
+                groups["log_likelihood"] = self._log_likelihood(full, log_likelihood)
             if posterior_predictive:
                 groups["posterior_predictive"] = self._posterior_predictive(full)
             posterior = full[list(names or everything)]
@@ -212,14 +225,14 @@ class Fit(ABC):
         return inference_data(groups)
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
-        return self.draws.get(self.draws.small_names, max_draws=max_draws)
+        return self.draws.get(self.model.monitored, max_draws=max_draws)
 
     @abstractmethod
     def _observed(self) -> xr.Dataset:
         """Return ArviZ's ``observed_data`` group."""
 
     @abstractmethod
-    def _log_likelihood(self, draws: xr.Dataset) -> xr.Dataset:
+    def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         """Return each observation's log-likelihood under each draw."""
 
     @abstractmethod
@@ -241,7 +254,7 @@ class Fit(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one netCDF file, which `latentzoo.load` reads.
 
-        The file holds the encoded data, so the documents' words in order, but not the raw text.
+        The file holds the data: for a corpus, each document's words in order but not the raw text.
         """
         storage.write(self, path)
 

@@ -1,7 +1,7 @@
 """NUTS and VI on a model's NumPyro declaration, in 64-bit mode."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,16 +11,24 @@ import optax
 from numpyro import distributions as dist
 from numpyro.infer import TraceMeanField_ELBO, init_to_uniform
 from numpyro.infer.hmc import hmc
-from numpyro.infer.util import constrain_fn, potential_energy
+from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
-from latentzoo.inference.ascent import ascend
+from latentzoo.inference.ascent import START_CONCENTRATION, START_SCALE, ascend
 from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, run_chains, stack
 from latentzoo.inference.log_gamma import reparameterise
 from latentzoo.inference.numpyro_dirichlet import unwrap
 from latentzoo.inference.protocols import Arrays, Declared, Draw
 
 
-def _latent_sites(declaration: Callable[..., Any]) -> dict[str, Any]:
+class _Site(NamedTuple):
+    shape: tuple[int, ...]
+    free_shape: tuple[int, ...]
+    bijection: Any
+    event_dim: int
+    is_dirichlet: bool
+
+
+def _latent_sites(declaration: Callable[..., Any]) -> dict[str, _Site]:
     """Find the latent variables' shapes and supports without computing anything."""
     sites = {}
 
@@ -32,12 +40,18 @@ def _latent_sites(declaration: Callable[..., Any]) -> dict[str, Any]:
                 fn = site["fn"]
                 bijection = dist.biject_to(fn.support)
                 is_dirichlet = isinstance(unwrap(fn), dist.Dirichlet)
-                shape = fn.shape() if is_dirichlet else bijection.inverse_shape(fn.shape())
-                sites[name] = shape, None if is_dirichlet else bijection, fn.event_dim
+                free_shape = bijection.inverse_shape(fn.shape())
+                sites[name] = _Site(fn.shape(), free_shape, bijection, fn.event_dim, is_dirichlet)
 
     with jax.enable_x64(True):
         jax.eval_shape(trace)
     return sites
+
+
+def _unconstrained(declaration: Callable[..., Any], starts: Sequence[Arrays]) -> list[Arrays]:
+    with jax.enable_x64(True):
+        convert = jax.jit(lambda values: unconstrain_fn(declaration, (), {}, values))
+        return [jax.device_get(convert(start)) if start else {} for start in starts]
 
 
 class _NoUTurn:
@@ -45,8 +59,17 @@ class _NoUTurn:
 
     snapshot_bytes = 0
 
-    def __init__(self, declaration: Callable[..., Any], warmup: int, target_accept: float) -> None:
-        self._shapes = {name: site[0] for name, site in _latent_sites(declaration).items()}
+    def __init__(
+        self,
+        declaration: Callable[..., Any],
+        starts: dict[int, Arrays],
+        warmup: int,
+        target_accept: float,
+    ) -> None:
+        self._starts = dict(
+            zip(starts, _unconstrained(declaration, [*starts.values()]), strict=True)
+        )
+        self._shapes = {name: site.free_shape for name, site in _latent_sites(declaration).items()}
         start, transition = hmc(lambda free: potential_energy(declaration, (), {}, free))
 
         def begin(free: Any, key: Any) -> Any:
@@ -76,7 +99,9 @@ class _NoUTurn:
     def _start(self, key: int) -> Any:
         rng = np.random.default_rng(key)
         free = {name: rng.uniform(-1, 1, shape) for name, shape in self._shapes.items()}
-        return self._begin(free, rng.integers(2**32, size=2, dtype=np.uint32))
+        return self._begin(
+            free | self._starts.get(key, {}), rng.integers(2**32, size=2, dtype=np.uint32)
+        )
 
     def init(self, key: int, saved: Arrays | None) -> Any:
         with jax.enable_x64(True):
@@ -101,32 +126,38 @@ def nuts(
     model: Declared,
     data: Any,
     schedule: Schedule,
-    chains: int,
+    starts: Sequence[Arrays],
     target_accept: float,
     options: Options,
 ) -> tuple[list[Chain], str]:
     """Return the chains, and how the run ended."""
-    sampler = _NoUTurn(reparameterise(model.to_numpyro(data)), schedule.warmup, target_accept)
-    return run_chains("NUTS", sampler, schedule, [None] * chains, options)
+    declaration = reparameterise(model.to_numpyro(data))
+    by_key = {chain_key(options.seed, number): start for number, start in enumerate(starts)}
+    sampler = _NoUTurn(declaration, by_key, schedule.warmup, target_accept)
+    return run_chains("NUTS", sampler, schedule, [None] * len(starts), options)
 
 
 def vi(
-    model: Declared, data: Any, max_steps: int, draws: int, options: Options
+    model: Declared, data: Any, start: Arrays, max_steps: int, draws: int, options: Options
 ) -> tuple[Chain, str]:
     """Fit Dirichlet factors to simplices and transformed normals to the rest, then draw."""
     declaration = model.to_numpyro(data)
     sites = _latent_sites(declaration)
     rng = np.random.default_rng(chain_key(options.seed, 0))
-    params = {
-        name: (rng.normal(0, 0.3, shape), np.full(() if bijection is None else shape, -2.0))
-        for name, (shape, bijection, _) in sites.items()
-    }
+    params = {}
+    for name, site in sites.items():
+        shape = site.shape if site.is_dirichlet else site.free_shape
+        params[name] = rng.normal(0, 0.3, shape), np.full(() if site.is_dirichlet else shape, -2.0)
+    for name, free in _unconstrained(declaration, [start])[0].items():
+        if sites[name].is_dirichlet:
+            free = np.log(START_CONCENTRATION * start[name] + 0.5)
+        params[name] = free, np.full_like(params[name][1], np.log(START_SCALE))
 
     def guide(params: Any) -> dict[str, Any]:
         values = {}
-        for name, (_, bijection, event_dim) in sites.items():
+        for name, (_, _, bijection, event_dim, is_dirichlet) in sites.items():
             location, log_scale = params[name]
-            if bijection is None:
+            if is_dirichlet:
                 factor = dist.Dirichlet(jnp.exp(location))
             else:
                 normal = dist.Normal(location, jnp.exp(log_scale))
@@ -147,6 +178,13 @@ def vi(
         direction, moments = adam.update(gradient, moments)
         return jax.tree.map(lambda p, d: p - step_size * d, params, direction), moments, -value
 
+    @jax.jit
+    def sample(params: Any, key: Any) -> dict[str, Any]:
+        values = numpyro.handlers.seed(guide, key)(params)
+        sites = numpyro.handlers.trace(numpyro.handlers.substitute(declaration, values)).get_trace()
+        derived = {name: s["value"] for name, s in sites.items() if s["type"] == "deterministic"}
+        return values | derived
+
     def new_key() -> np.ndarray:
         return rng.integers(2**32, size=2, dtype=np.uint32)
 
@@ -157,6 +195,5 @@ def vi(
 
     with jax.enable_x64(True):
         elbo, ended = ascend(step, max_steps, options.progress)
-        sample = jax.jit(lambda params, key: numpyro.handlers.seed(guide, key)(params))
         trace = stack([jax.device_get(sample(params, new_key())) for _ in range(draws)])
     return Chain(trace, stats={}, means={}, state={"elbo": elbo}), ended

@@ -46,6 +46,9 @@ def unwrap(fn: Any) -> Any:
 
 
 def choose_reparam(site: dict[str, Any]) -> Reparam | None:
-    """Pick the log-gamma coordinates for latent Dirichlet sites, and leave all others alone."""
+    """Pick the log-gamma coordinates for latent Dirichlet sites, and leave all others alone.
+
+    A site opts out with ``infer={"log_gamma": False}``.
+    """
     latent = site["value"] is None and isinstance(unwrap(site["fn"]), dist.Dirichlet)
-    return _LogGammaReparam() if latent else None
+    return _LogGammaReparam() if latent and site.get("infer", {}).get("log_gamma", True) else None

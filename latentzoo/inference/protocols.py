@@ -58,6 +58,12 @@ class Labels:
     signature: Callable[[Arrays], np.ndarray]  # (..., label, feature), matched by distance
     overlap: Callable[[Arrays, Arrays], np.ndarray]  # (label,) from 0, unrelated, to 1, the same
     sort_key: Callable[[Arrays], np.ndarray]  # (label,) the canonical order is ascending
+    other_dims: tuple[str, ...] = ()  # that are renumbered with `dim`, such as "next_state"
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        """All the dimensions that carry the label."""
+        return self.dim, *self.other_dims
 
 
 class Model(Protocol):
@@ -71,6 +77,10 @@ class Model(Protocol):
     def labels(self) -> Labels:
         """Which labels are exchangeable."""
 
+    @property
+    def monitored(self) -> list[str]:
+        """The parameters that are small enough to be always traced and diagnosed."""
+
     def constants(self) -> xr.Dataset:
         """Return the hyperparameters that are fixed."""
 
@@ -82,8 +92,12 @@ class Model(Protocol):
 class SupportsGibbs(Model, Protocol):
     """A model with a hand-written sampler."""
 
-    def gibbs_sampler(self, data: Any) -> Sampler:
-        """Build the sampler."""
+    def gibbs_sampler(self, data: Any, method: str | None, init: Arrays | None) -> Sampler:
+        """Build the sampler. `method` is None for the model's default."""
+
+
+class Collapsed(SupportsGibbs, Protocol):
+    """A model whose sampler leaves some parameters out of `Draw.values`."""
 
     def conditional(
         self, data: Any, name: str, select: Selection
@@ -92,6 +106,44 @@ class SupportsGibbs(Model, Protocol):
 
         It is passed the draw's values and snapshot together; snapshots are arrays of labels.
         """
+
+
+class Climber(Protocol):
+    """Expectation-maximisation for one model and data set."""
+
+    num_observations: int
+    has_local_optima: bool
+
+    def start(self, rng: np.random.Generator, number: int) -> Arrays:
+        """Return the parameters from which the restart with this number begins."""
+
+    def expect(self, params: Arrays) -> tuple[float, Any]:
+        """Return the objective at these parameters, and the expected counts."""
+
+    def objective(self, params: Arrays) -> float:
+        """Return the objective alone."""
+
+    def maximise(self, params: Arrays, counts: Any) -> Arrays:
+        """Return parameters whose objective is no lower."""
+
+
+@runtime_checkable
+class SupportsEM(Model, Protocol):
+    """A model whose likelihood or posterior density can be maximised."""
+
+    def climber(self, data: Any, map: bool, init: Arrays | None) -> Climber:
+        """Build the EM steps. With `map` the objective includes the log prior."""
+
+    def derive(self, data: Any, draws: Arrays, rng: np.random.Generator) -> Arrays:
+        """Return the parameters that the climber leaves out, given the others as one draw."""
+
+
+@runtime_checkable
+class Conjugate(Model, Protocol):
+    """A model whose posterior has a closed form."""
+
+    def posterior(self, data: Any, draws: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
+        """Return independent draws of the parameters, and their exact means."""
 
 
 @runtime_checkable
@@ -106,6 +158,9 @@ class Declared(Model, Protocol):
 
     def gradient_cost(self, data: Any) -> int:
         """Return roughly how many multiplications the likelihood takes."""
+
+    def first_values(self, data: Any, init: Arrays | None, rng: np.random.Generator) -> Arrays:
+        """Return starting values for the declarations' latent variables, or none for random."""
 
     def derive(self, data: Any, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Return the parameters that the declarations leave out, given draws of the others."""

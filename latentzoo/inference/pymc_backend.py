@@ -1,12 +1,13 @@
 """NUTS and VI on a model's PyMC declaration."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 
-from latentzoo.inference.ascent import ascend
+from latentzoo.inference.ascent import START_SCALE, ascend
 from latentzoo.inference.chains import Chain, Options, Schedule, chain_key
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import Arrays, Declared
@@ -26,7 +27,7 @@ def nuts(
     model: Declared,
     data: Any,
     schedule: Schedule,
-    chains: int,
+    starts: Sequence[Arrays],
     target_accept: float,
     options: Options,
 ) -> tuple[list[Chain], str]:
@@ -38,6 +39,7 @@ def nuts(
     if options.executor is not None:
         raise ValueError('NUTS(backend="pymc") cannot use an executor; backend="numpyro" can')
     declaration, length = model.to_pymc(data), schedule.sweeps_for(schedule.draws)
+    chains, given = len(starts), any(starts)
     with monitor("NUTS", chains * length, "sweep", options.progress) as watch:
 
         def count(trace: Any, draw: Any) -> None:
@@ -51,6 +53,8 @@ def nuts(
                 tune=schedule.warmup,
                 chains=chains,
                 cores=1,
+                init="adapt_diag" if given else "auto",
+                initvals=list(starts) if given else None,
                 random_seed=chain_key(options.seed, 0),
                 target_accept=target_accept,
                 nuts_sampler="pymc",
@@ -78,12 +82,15 @@ def nuts(
 
 @_reproducible
 def vi(
-    model: Declared, data: Any, max_steps: int, draws: int, options: Options
+    model: Declared, data: Any, start: Arrays, max_steps: int, draws: int, options: Options
 ) -> tuple[Chain, str]:
     """Fit normal factors to the unconstrained coordinates (ADVI), and draw from them."""
     rng = np.random.default_rng(chain_key(options.seed, 0))
     with model.to_pymc(data):
-        advi = pm.ADVI(random_seed=int(rng.integers(2**31)))
+        advi = pm.ADVI(random_seed=int(rng.integers(2**31)), start=start or None)
+        if start:
+            scales = advi.approx.params[1]  # as the inverse of softplus
+            scales.set_value(np.full_like(scales.get_value(), np.log(np.expm1(START_SCALE))))
         rate = pytensor.shared(0.0)
         update = advi.objective.step_function(
             obj_optimizer=pm.adam(learning_rate=rate, beta2=0.99),

@@ -37,24 +37,26 @@ def reorder(model: Model, values: Arrays, order: np.ndarray) -> Arrays:
 
     `order` is (label,) for all of `values`, or (n, label) for each row of its first axis.
     """
-    result, label = dict(values), model.labels.dim
+    result, carriers = dict(values), model.labels.dims
     for name, array in values.items():
         dims = model.variables.get(name, ())
-        if label in dims:
-            axis = array.ndim - len(dims) + dims.index(label)
-            shape = [1] * array.ndim
-            shape[0] = len(order) if order.ndim == 2 else 1
-            shape[axis] = order.shape[-1]
-            result[name] = (
-                np.take(array, order, axis)
-                if order.ndim == 1
-                else np.take_along_axis(array, order.reshape(shape), axis)
-            )
+        for axis, dim in enumerate(dims, array.ndim - len(dims)):
+            if dim in carriers:
+                shape = [1] * array.ndim
+                shape[0] = len(order) if order.ndim == 2 else 1
+                shape[axis] = order.shape[-1]
+                result[name] = (
+                    np.take(result[name], order, axis)
+                    if order.ndim == 1
+                    else np.take_along_axis(result[name], order.reshape(shape), axis)
+                )
     return result
 
 
 def align_draws(model: Model, draws: Arrays, groups: np.ndarray) -> Arrays:
     """Relabel each draw to match the mean of all, until that settles (Stephens, 2000)."""
+    if len(np.unique(groups)) == len(groups) or len(next(iter(draws.values()))) == 1:
+        return draws
     signatures = model.labels.signature(draws)
     orders = match(signatures, signatures[-1], groups)
     for _ in range(_MOST_ROUNDS):

@@ -6,15 +6,22 @@ from typing import Any
 import numpy as np
 
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
-from latentzoo.inference.engines import VI, Gibbs
+from latentzoo.inference.engines import EM, VI, Direct, Gibbs, Given
 
 STABLE = 0.7
+SAME_HEIGHT = 0.5  # nats between restarts that count as one optimum
 MAX_DRIFT = 0.005  # a real corpus's log joint creeps up for thousands of sweeps, but by less
 
 
 def describe(fit: Any) -> str:
     """Return what was fitted, how the run ended, and what can be trusted."""
-    if isinstance(fit.engine, VI):
+    if isinstance(fit.engine, Given):
+        return f"{fit.model!r}, with given parameters"
+    if isinstance(fit.engine, EM):
+        ending, advice = f"{fit.ended} after {len(fit.history) - 1:,} iterations", _maximised(fit)
+    elif isinstance(fit.engine, Direct):
+        ending, advice = fit.ended, "You can trust this fit: it is the exact posterior."
+    elif isinstance(fit.engine, VI):
         ending, advice = f"{fit.ended} after {len(fit.elbo):,} steps", _approximate(fit)
     else:
         chains = f"{len(fit.chains)} chain{'s' * (len(fit.chains) > 1)}"
@@ -35,6 +42,23 @@ def _is_drifting(log_joint: np.ndarray) -> bool:
     change = abs(log_joint[-size:].mean() - log_joint[:size].mean())
     noise = log_joint[len(log_joint) // 2 :].std()
     return bool(change > max(MAX_DRIFT * abs(log_joint.mean()), 3 * noise))
+
+
+def _maximised(fit: Any) -> str:
+    objective = "log posterior density" if fit.engine.map else "log-likelihood"
+    if not fit.converged:
+        return (
+            f"Do not trust this fit yet: its {objective} was still rising. Allow more iterations."
+        )
+    heights = fit.chains[0].state["restarts"]
+    found, reached = int((heights >= heights.max() - SAME_HEIGHT).sum()), ""
+    if len(heights) > 1:
+        reached = f", reached by {found} of {len(heights)} restarts"
+        reached += ", so more restarts may find a higher one" * (found == 1)
+    return (
+        f"Trust this fit as a point estimate only: it carries no uncertainty about the parameters. "
+        f"Its {objective} is {fit.history[-1]:,.4f}{reached}."
+    )
 
 
 def _approximate(fit: Any) -> str:

@@ -1,11 +1,13 @@
 """What all models share: fitting, the registry behind `load`, and the result of simulating."""
 
 import os
+import re
+import reprlib
 import secrets
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import xarray as xr
 
@@ -14,6 +16,7 @@ from latentzoo.inference import storage
 from latentzoo.inference.chains import Options
 from latentzoo.inference.engines import Engine, check_supported
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.protocols import Arrays
 
 FitType = TypeVar("FitType", bound=Fit)
 
@@ -38,6 +41,17 @@ class Model(Registered, ABC, Generic[FitType]):
     def check_data(self, data: Any) -> Any:
         """Return the data as `data_type`, or raise a ValueError if they cannot be fitted."""
 
+    @property
+    def lacks(self) -> tuple[type, ...]:
+        """The engines that the class supports but this model, with its options, does not."""
+        return ()
+
+    def prepare(self, data: Any, y: Any, init: Any) -> tuple[Self, Any, Arrays | None]:
+        """Check the arguments of `fit`. The model that is returned has no defaults left open."""
+        if y is not None or init is not None:
+            raise ValueError(f"{type(self).__name__} takes neither y nor init")
+        return self, self.check_data(data), None
+
     @abstractmethod
     def default_engine(self, data: Any) -> Engine:
         """Return the engine to use on checked data when the caller names none."""
@@ -47,6 +61,8 @@ class Model(Registered, ABC, Generic[FitType]):
         data: Any,
         engine: Engine | None = None,
         *,
+        y: Any = None,
+        init: Any = None,
         seed: int | None = None,
         executor: Executor | None = None,
         progress: bool | None = None,
@@ -56,20 +72,45 @@ class Model(Registered, ABC, Generic[FitType]):
         Parameters
         ----------
         data
-            For a topic model: a Corpus, texts, token lists or a count matrix.
-        engine : Gibbs, NUTS or VI, optional
+            For a topic model: a Corpus, texts, token lists or a count matrix. For a sequence model:
+            an array, flat list or pandas object, which is one sequence, or a list of those. For a
+            mixture: rows.
+        engine : Gibbs, NUTS, VI, EM or Direct, optional
+        y : optional
+            For an HMM or mixture, known states, shaped like the data. None, NaN or -1 is unknown.
+        init : fit or mapping, optional
+            For an HMM or mixture, an earlier fit to start from, or values of some parameters.
         seed : int, optional
             By default a new one, which the fit records as ``fit.seed``.
         executor : concurrent.futures.Executor, optional
-            Where chains run; by default on a thread for each core. It does not affect the result.
+            Where chains and restarts run; by default on a thread for each core. It does not affect
+            the result.
         progress : bool, optional
             Whether to show a progress bar; by default in terminals and notebooks only.
         """
-        seed, data = resolve_seed(seed), self.check_data(data)
-        engine = self.default_engine(data) if engine is None else engine
-        check_supported(self, engine)
-        chains, ended = engine.run(self, data, Options(seed, executor, progress))
-        return self.fit_type(self, data, engine, seed, chains, ended)
+        seed = resolve_seed(seed)
+        model, data, init = self.prepare(data, y, init)
+        engine = model.default_engine(data) if engine is None else engine
+        check_supported(model, engine)
+        chains, ended = engine.run(model, data, Options(seed, executor, progress, init))
+        return model.fit_type(model, data, engine, seed, chains, ended)
+
+
+def brief_repr(value: Any) -> str:
+    """Return a dataclass as the call that makes it, without defaults, and with long parts cut."""
+    shown = []
+    for field in fields(value):
+        if (option := getattr(value, field.name)) != field.default and field.repr:
+            text = reprlib.repr(option) if isinstance(option, tuple) else repr(option)
+            shown.append(f"{field.name}={text}")
+    text = f"{type(value).__name__}({', '.join(shown)})"
+    return re.sub(r"(?<![\w'])\d+\.\d{7,}(e-?\d+)?(?![\w'])", lambda n: f"{float(n[0]):.4g}", text)
+
+
+def settle(value: Any, **options: Any) -> None:
+    """Store checked options on a frozen dataclass."""
+    for name, option in options.items():
+        object.__setattr__(value, name, option)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Dirichlet draws, and the Dirichlet-multinomial as a function of its concentration."""
+"""Dirichlet and categorical draws, and the Dirichlet-multinomial given its concentration."""
 
 from typing import NamedTuple
 
@@ -19,6 +19,18 @@ def dirichlet_draws(rng: np.random.Generator, concentration: np.ndarray) -> np.n
     logs = log_gamma_draws(rng, concentration)
     weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def choose(rng: np.random.Generator, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Draw a column for each of `rows` from that row of a table of probabilities."""
+    cumulative = np.cumsum(table, axis=1)
+    target = rng.random(len(rows)) * cumulative[rows, -1]
+    # A binary search of all rows at once, for how many of a row's sums the target has reached.
+    last, chosen = table.shape[1] - 1, np.zeros(len(rows), np.int32)
+    for bit in reversed(range(last.bit_length())):
+        further = np.minimum(chosen + (1 << bit), last)
+        chosen = np.where(cumulative[rows, further - 1] <= target, further, chosen)
+    return chosen
 
 
 class Urns(NamedTuple):

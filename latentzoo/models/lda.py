@@ -9,16 +9,16 @@ import xarray as xr
 from scipy.special import gammaln
 
 from latentzoo.data import Corpus
-from latentzoo.data.checks import whole_number
+from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.coding import check_size
 from latentzoo.inference.engines import Engine, Gibbs
 from latentzoo.inference.protocols import Arrays, Selection
 from latentzoo.models import priors
 from latentzoo.models.base import Simulation, resolve_seed
-from latentzoo.models.dirichlet import dirichlet_draws
+from latentzoo.models.dirichlet import choose, dirichlet_draws
 from latentzoo.models.lda_gibbs import SMALL_CORPUS, CollapsedSampler
 from latentzoo.models.priors import Gamma
-from latentzoo.models.topics import admixture, conditionals
+from latentzoo.models.topics import conditionals
 from latentzoo.models.topics.model import TopicModel
 
 MAX_TOPICS = 10_000
@@ -86,8 +86,8 @@ class LDA(TopicModel):
         eta = priors.in_numpy(self.eta, (), rng)
         topic_word = dirichlet_draws(rng, np.full((size, vocab_size), eta))
         doc_topic = dirichlet_draws(rng, np.tile(alpha, (num_docs, 1)))
-        assignments = admixture.choose(rng, doc_topic, docs)
-        words = admixture.choose(rng, topic_word, assignments)
+        assignments = choose(rng, doc_topic, docs)
+        words = choose(rng, topic_word, assignments)
 
         vocabulary: list[Any] = list(range(vocab_size))
         ids: list[Any] = list(range(num_docs))
@@ -160,8 +160,9 @@ class LDA(TopicModel):
         """Return `Gibbs`, thinned on a small corpus, where sweeps cost less than keeping draws."""
         return Gibbs(thin=5 if data.num_tokens <= SMALL_CORPUS else 1)
 
-    def gibbs_sampler(self, data: Corpus) -> CollapsedSampler:
+    def gibbs_sampler(self, data: Corpus, method: str | None, init: None) -> CollapsedSampler:
         """Build the collapsed sampler."""
+        check_choice("method", method, (None, "collapsed"))
         return CollapsedSampler(data, self.num_topics, self.alpha, self.eta, self.topic_groups())
 
     def conditional(self, data: Corpus, name: str, select: Selection) -> conditionals.Conditional:

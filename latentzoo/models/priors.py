@@ -11,10 +11,11 @@ from latentzoo.models.base import Registered
 _SMALLEST, _LARGEST = 1e-8, 1e8
 
 
-def _positive(name: str, value: Any) -> np.ndarray:
+def positive(name: str, value: Any, least: float = _SMALLEST) -> np.ndarray:
+    """Return a prior's numbers as floats, or raise a ValueError unless they are moderate."""
     array = np.asarray(value)
-    if array.dtype.kind not in "iuf" or not ((array >= _SMALLEST) & (array <= _LARGEST)).all():
-        raise ValueError(f"{name} must be positive, from 1e-8 to 1e8, not {value!r}")
+    if array.dtype.kind not in "iuf" or not ((array >= least) & (array <= _LARGEST)).all():
+        raise ValueError(f"{name} must be positive, from {least:g} to 1e8, not {value!r}")
     return array.astype(float)
 
 
@@ -33,7 +34,8 @@ class Gamma(Registered):
 
     def __post_init__(self) -> None:
         for name in ("shape", "rate"):
-            object.__setattr__(self, name, _positive(name, getattr(self, name)).item())
+            least = 1e-16 if name == "rate" else _SMALLEST  # a Poisson mean can be very large
+            object.__setattr__(self, name, positive(name, getattr(self, name), least).item())
 
     def log_density(self, value: Any) -> float:
         """Return the summed log density."""
@@ -48,7 +50,7 @@ def as_concentration(name: str, value: Any, length: int | None = None) -> Concen
     """Check a concentration: a number, `length` numbers, a Gamma, or None for ``Gamma(1, 1)``."""
     if value is None or isinstance(value, Gamma):
         return value or Gamma(1, 1)
-    array = _positive(name, value)
+    array = positive(name, value)
     if array.ndim == 0:
         return array.item()
     if array.shape != (length,):

@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 from scipy.special import stdtrit
 
-from latentzoo.inference import VI, Fit
+from latentzoo.data.checks import check_probability
+from latentzoo.inference import EM, NUTS, VI, Fit, Gibbs
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS, ess, flatten, rhat, varies
 from latentzoo.inference.relabel import align_draws
 from latentzoo.validation.protocols import Checkable
@@ -38,11 +39,12 @@ class Comparison(Report):
     resolution: float
 
 
-def compare(first: Fit, second: Fit) -> Comparison:
+def compare(first: Fit, second: Fit, *, level: float = LEVEL) -> Comparison:
     """Test whether two fits of the same data describe the same posterior.
 
     The means and spreads of label-free quantities, and of parameters aligned to one reference, are
-    compared in Monte Carlo standard errors, at level 1% over all the comparisons together.
+    compared in Monte Carlo standard errors, at `level` over all the comparisons together. To hold
+    1% over several reports, divide it among them.
 
     - "disagree": a quantity that has converged in both fits differs, and neither fit is drifting
       or split between modes.
@@ -59,6 +61,7 @@ def compare(first: Fit, second: Fit) -> Comparison:
     """
     if not isinstance(first, Fit) or not isinstance(second, Fit):
         raise ValueError("compare takes two fits")
+    check_probability("level", level)
     if not first.data.same_as(second.data):
         raise ValueError("the two fits are of different data, so their posteriors must differ")
     free = [_label_free(fit, first.model) for fit in (first, second)]
@@ -74,7 +77,7 @@ def compare(first: Fit, second: Fit) -> Comparison:
     # Absolute deviations measure spread with far lighter tails than squared ones would.
     centre = (a.mean(axis=(0, 1)) + b.mean(axis=(0, 1))) / 2
     means, spreads = _difference(a, b), _difference(np.abs(a - centre), np.abs(b - centre))
-    tail = LEVEL / (2 * 2 * max(1, len(index)))
+    tail = level / (2 * 2 * max(1, len(index)))
     limits = [-stdtrit(test["freedom"], tail) for test in (means, spreads)]
     table = pd.DataFrame(
         {
@@ -97,7 +100,7 @@ def compare(first: Fit, second: Fit) -> Comparison:
 
     stationary = _is_stationary(first, free[0]) and _is_stationary(second, free[1])
     divergences = first.divergences + second.divergences
-    verdict, reason = _judge(table, settled, resolution, stationary, divergences)
+    verdict, reason = _judge(table, settled, resolution, stationary, divergences, level)
     if verdict == "disagree" and any(_is_one_chain(fit) for fit in (first, second)):
         reason += " A fit of one chain may only be in another mode; more chains would tell."
     if isinstance(first.engine, VI) or isinstance(second.engine, VI):
@@ -105,6 +108,11 @@ def compare(first: Fit, second: Fit) -> Comparison:
             " VI is an approximation, so some difference is expected. Against the first fit, the "
             f"second has a median bias of {table['bias'].abs().median():.2f} standard deviations "
             f"and {table['spread_ratio'].median():.2f} times the spread."
+        )
+    elif isinstance(second.engine, EM) and not isinstance(first.engine, EM):
+        reason += (
+            " EM gives one point, which lies a median of "
+            f"{table['bias'].abs().median():.2f} standard deviations from the first fit's means."
         )
     return Comparison(verdict, reason, table, resolution)
 
@@ -123,7 +131,12 @@ def _difference(a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _judge(
-    table: pd.DataFrame, settled: pd.Series, resolution: float, stationary: bool, divergences: int
+    table: pd.DataFrame,
+    settled: pd.Series,
+    resolution: float,
+    stationary: bool,
+    divergences: int,
+    level: float,
 ) -> tuple[str, str]:
     count = len(table)
     if stationary and table["differs"].any():
@@ -148,18 +161,18 @@ def _judge(
         return "inconclusive", f"NUTS diverged {divergences:,} times; raise its target_accept."
     return "agree", (
         f"The means and spreads of {count:,} quantities match within Monte Carlo error, at level "
-        f"1% over all of them. A difference of {resolution:.2f} posterior standard deviations in "
-        "any mean would have counted."
+        f"{100 * level:g}% over all of them. A difference of {resolution:.2f} posterior standard "
+        "deviations in any mean would have counted."
     )
 
 
 def _is_one_chain(fit: Fit) -> bool:
-    return len(fit.chains) == 1 and not isinstance(fit.engine, VI)
+    return len(fit.chains) == 1 and isinstance(fit.engine, Gibbs | NUTS)
 
 
 def _is_stationary(fit: Fit, label_free: xr.Dataset) -> bool:
     """Tell whether a whole fit has settled. One noisy quantity can look settled when it has not."""
-    if isinstance(fit.engine, VI):
+    if not isinstance(fit.engine, Gibbs | NUTS):
         return fit.converged
     log_joint = fit.sample_stats["lp"].values[..., None]
     return all(

@@ -43,8 +43,8 @@ class Recovery(Report):
 def recover(fit: Fit, simulation: Simulation) -> Recovery:
     """Measure how near a fit comes to the parameters that generated its data.
 
-    The verdict is "recovered" if every topic has at least 80% of its probability in common with
-    the true one. That takes enough data as well as a right engine; `compare` tests the engine.
+    The verdict is "recovered" if every topic or state overlaps the true one by at least 80%.
+    That takes enough data as well as a right engine; `compare` tests the engine.
 
     Examples
     --------
@@ -63,6 +63,10 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
     if fitted != simulated:
         raise ValueError(f"the fit has {fitted} {labels.dim}s, but the simulation {simulated}")
 
+    for dim, size in fit.params.sizes.items():
+        if simulation.params.sizes.get(dim) != size:
+            raise ValueError(f"the fit and the simulation differ in their dimension {dim!r}")
+
     estimate, truth = (
         {name: params[name].values for name in model.variables}
         for params in (fit.params, simulation.params)
@@ -71,8 +75,9 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
     order = match(labels.signature(truth)[None], labels.signature(estimate), 0 * labels.groups)[0]
     truth = reorder(model, truth, order)
     overlap = pd.Series(labels.overlap(estimate, truth), fit.stability.index, name="overlap")
-    renumbered = simulation.params.isel({labels.dim: order})
-    renumbered = renumbered.assign_coords({labels.dim: fit.params[labels.dim]})
+    carriers = [dim for dim in labels.dims if dim in fit.params.dims]
+    renumbered = simulation.params.isel(dict.fromkeys(carriers, order))
+    renumbered = renumbered.assign_coords({dim: fit.params[dim] for dim in carriers})
 
     rows, chains = {}, fit.summarised_chains
     for name, true in truth.items():

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.special import gammaln
 
-from latentzoo.models.dirichlet import Urns, dirichlet_draws
-from latentzoo.models.topics.admixture import choose
+from latentzoo.models.dirichlet import Urns, choose, dirichlet_draws
 
 TABLES = arrays(np.int32, array_shapes(min_dims=2, max_dims=2), elements=st.integers(0, 9))
 

@@ -41,10 +41,10 @@ def test_sweeps_and_redrawn_data_together_keep_the_prior():
     """Geweke's test: a sampler with any wrong conditional drifts away from the prior."""
     simulation = SAMPLED.simulate(num_docs=3, doc_length=[6, 0, 4], vocab_size=4, seed=0)
     corpus, rng, rows = simulation.data, np.random.default_rng(0), []
-    sampler = SAMPLED.gibbs_sampler(corpus)
+    sampler = SAMPLED.gibbs_sampler(corpus, None, None)
     saved = sampler.save(sampler.init(0, None))
     for round in range(4000):
-        sampler = SAMPLED.gibbs_sampler(corpus)
+        sampler = SAMPLED.gibbs_sampler(corpus, None, None)
         saved = sampler.save(
             sampler.step(sampler.init(0, saved), 0, range(5 * round, 5 * round + 5))
         )

@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import LANES, find_other, lane_sums
-from latentzoo.inference.kernels.native import Native, add, get, get_run, put
+from latentzoo.inference.kernels.native import Compiled, add, get, get_run, put, whole
 from latentzoo.inference.kernels.streams import fold, uniform
 from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
@@ -193,7 +193,7 @@ def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tup
     return lax.fori_loop(first, last, sweep, (lists, log_joint))
 
 
-compiled_sweeps = Native(_sweeps, donate=(0,))
+compiled_sweeps = Compiled(whole(_sweeps), donate_argnums=(0,))
 
 
 def sweeps(

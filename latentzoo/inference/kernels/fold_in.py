@@ -7,7 +7,16 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import LANES, find_other, lane_sums
-from latentzoo.inference.kernels.native import Native, add, get, get_run, pad, put, to_device
+from latentzoo.inference.kernels.native import (
+    Compiled,
+    add,
+    get,
+    get_run,
+    pad,
+    put,
+    to_device,
+    whole,
+)
 from latentzoo.inference.kernels.streams import fold, uniform
 
 U32 = np.uint32
@@ -51,7 +60,7 @@ def _expected_counts(
     return lax.fori_loop(U32(0), num_docs, document, start)[1]
 
 
-compiled_fold_in = Native(_expected_counts)
+compiled_fold_in = Compiled(whole(_expected_counts))
 _BATCH = 4095  # documents to a call, which fixes the shapes that depend on their number
 
 

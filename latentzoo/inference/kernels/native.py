@@ -54,24 +54,34 @@ def to_device(tree: T) -> T:
         return jax.device_put(tree, device())
 
 
-class Native:
-    """A function compiled whole, loops included, and run in 64-bit mode on the kernels' device.
+def whole(function: Callable[..., T]) -> Callable[..., T]:
+    """Mark a function to be compiled whole, loops included, wherever it is traced.
 
     Without this XLA dispatches each operation in a loop separately, at tens of nanoseconds each.
-    The function cannot hold a scatter, a sort or a reduction over more than 32 elements, and at
-    least one argument must come from `to_device`.
+    The function cannot hold a scatter, a sort or a reduction over more than 32 elements.
     """
 
-    def __init__(self, function: Callable[..., Any], *, donate: tuple[int, ...] = ()) -> None:
-        def whole(*args: Any) -> Any:
-            result = jax.jit(function)(*args)
-            return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+    def call(*args: Any) -> T:
+        result = jax.jit(function)(*args)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
-        self._jitted = jax.jit(whole, donate_argnums=donate)
+    return call
+
+
+class Compiled:
+    """A function that is compiled for, and run in 64-bit mode on, the kernels' device."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self._function, self._options = function, options
+
+    @functools.cached_property
+    def _jitted(self) -> Any:
+        place = jax.device_put(0, device()).sharding
+        return jax.jit(self._function, in_shardings=place, out_shardings=place, **self._options)
 
     def __call__(self, *args: Any) -> Any:
         with jax.enable_x64(True):
-            return jax.block_until_ready(self._jitted(*args))
+            return self._jitted(*args)
 
     def compile(self, *args: Any) -> jax.stages.Compiled:
         """Return the program that would run for these arguments."""
@@ -79,9 +89,9 @@ class Native:
             return self._jitted.lower(*args).compile()
 
 
-def get(array: Array, index: ArrayLike) -> Array:
+def get(array: Array, index: ArrayLike, axis: int = 0) -> Array:
     """Return ``array[index]`` for a non-negative index."""
-    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+    return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
 
 
 def get_run(array: Array, start: ArrayLike, size: int) -> Array:
@@ -89,15 +99,15 @@ def get_run(array: Array, start: ArrayLike, size: int) -> Array:
     return lax.dynamic_slice_in_dim(array, start, size, allow_negative_indices=False)
 
 
-def put(array: Array, index: ArrayLike, value: ArrayLike) -> Array:
+def put(array: Array, index: ArrayLike, value: ArrayLike, axis: int = 0) -> Array:
     """Return the array with one element replaced."""
     value = jax.numpy.asarray(value, array.dtype)
-    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+    return lax.dynamic_update_index_in_dim(array, value, index, axis, allow_negative_indices=False)
 
 
-def add(array: Array, index: ArrayLike, value: ArrayLike) -> Array:
+def add(array: Array, index: ArrayLike, value: ArrayLike, axis: int = 0) -> Array:
     """Return the array with `value` added to one element."""
-    return put(array, index, get(array, index) + value)
+    return put(array, index, get(array, index, axis) + value, axis)
 
 
 def padded_size(size: int) -> int:

@@ -16,7 +16,16 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import LANES
-from latentzoo.inference.kernels.native import Native, add, get, pad, padded_size, put, to_device
+from latentzoo.inference.kernels.native import (
+    Compiled,
+    add,
+    get,
+    pad,
+    padded_size,
+    put,
+    to_device,
+    whole,
+)
 
 U32, U64 = np.uint32, np.uint64
 BLOCK = 6  # pairs read at a time; lists are padded so that a block never reaches the next list
@@ -166,7 +175,7 @@ def _stock_lists(topics: Array, layout: Layout, num_cells: int, width: int) -> L
     return lax.fori_loop(U32(0), get(layout.offsets, layout.num_docs), token, empty)
 
 
-stock_lists = Native(_stock_lists)
+stock_lists = Compiled(whole(_stock_lists))
 
 
 def _count_topics(
@@ -213,7 +222,7 @@ def _count_topics(
     return by_doc, lax.fori_loop(U32(0), layout.vocab_size, word, start_words)[0]
 
 
-count_topics = Native(_count_topics)
+count_topics = Compiled(whole(_count_topics))
 
 
 def tidy(cells: Array, layout: Layout, width: int) -> Array:

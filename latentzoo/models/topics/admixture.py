@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from latentzoo.models.dirichlet import choose
+
 
 def log_probabilities(
     xp: Any, doc_topic: Any, topic_word: Any, docs: Any, words: Any, dense: bool
@@ -28,18 +30,6 @@ def token_topics(
     """Return each token's distribution over topics given the parameters, shape (token, topic)."""
     weights = doc_topic[docs] * topic_word.T[words] + 1e-300
     return weights / weights.sum(axis=-1, keepdims=True)
-
-
-def choose(rng: np.random.Generator, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Draw a column for each of `rows` from that row of a table of probabilities."""
-    cumulative = np.cumsum(table, axis=1)
-    target = rng.random(len(rows)) * cumulative[rows, -1]
-    # A binary search of all rows at once, for how many of a row's sums the target has reached.
-    last, chosen = table.shape[1] - 1, np.zeros(len(rows), np.int32)
-    for bit in reversed(range(last.bit_length())):
-        further = np.minimum(chosen + (1 << bit), last)
-        chosen = np.where(cumulative[rows, further - 1] <= target, further, chosen)
-    return chosen
 
 
 def draw_words(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import Corpus
-from latentzoo.data.checks import whole_number
+from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.topics import admixture, heldout
@@ -27,8 +26,7 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _interval(draws: xr.DataArray, prob: float) -> dict[str, np.ndarray]:
-    if not isinstance(prob, Real) or not 0 < prob < 1:
-        raise ValueError(f"prob must be between 0 and 1, not {prob!r}")
+    check_probability("prob", prob)
     lower, upper = np.quantile(draws.values, [(1 - prob) / 2, (1 + prob) / 2], axis=(0, 1))
     return {"lower": lower.ravel(), "upper": upper.ravel()}
 
@@ -172,7 +170,7 @@ class TopicFit(Fit):
         return heldout.perplexity(corpus, means, whole_number("seed", seed, least=0))
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
-        names, select = [*self.draws.small_names, "topic_word"], self._top_word_positions(10)
+        names, select = [*self.model.monitored, "topic_word"], self._top_word_positions(10)
         draws = self.draws.get(names, {"word": select}, max_draws=max_draws)
         labels = [f"{k}: {word}" for k, row in enumerate(draws["word"].values) for word in row]
         values = draws["topic_word"].values.reshape(draws.sizes["chain"], draws.sizes["draw"], -1)
@@ -196,7 +194,7 @@ class TopicFit(Fit):
             {"chain": draws["chain"], "draw": draws["draw"], **self._observed().coords},
         )
 
-    def _log_likelihood(self, draws: xr.Dataset) -> xr.Dataset:
+    def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         data = self.data
         dense = admixture.is_dense(len(data), len(data.vocabulary), data.num_tokens)
         tokens: dict[str, Any] = {"docs": data.docs.astype(np.int64), "words": data.words}

@@ -11,6 +11,7 @@ import xarray as xr
 from latentzoo.data.corpus import Corpus, as_corpus
 from latentzoo.inference.protocols import Arrays, Labels, Selection
 from latentzoo.models.base import Model
+from latentzoo.models.dirichlet import choose
 from latentzoo.models.priors import Gamma
 from latentzoo.models.topics import admixture
 from latentzoo.models.topics.fit import TopicFit
@@ -59,6 +60,11 @@ class TopicModel(Model[TopicFit]):
             **{name: dims for name, (prior, dims) in hyper if isinstance(prior, Gamma)},
         }
 
+    @property
+    def monitored(self) -> list[str]:
+        """The parameters that have at most a number for each topic."""
+        return [name for name, dims in self.variables.items() if set(dims) <= {"topic"}]
+
     def constants(self) -> xr.Dataset:
         """Return the hyperparameters that are fixed."""
         size = len(self.topic_groups())
@@ -84,6 +90,10 @@ class TopicModel(Model[TopicFit]):
     def gradient_cost(self, data: Corpus) -> int:
         """Return the number of tokens times the number of topics."""
         return data.num_tokens * len(self.topic_groups())
+
+    def first_values(self, data: Corpus, init: Arrays | None, rng: np.random.Generator) -> Arrays:
+        """Start at random."""
+        return {}
 
     def derive(self, data: Corpus, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Draw `topic_weights`, by drawing the assignments that the declarations sum out."""
@@ -118,5 +128,5 @@ class TopicModel(Model[TopicFit]):
 
     def redraw(self, data: Corpus, state: Arrays, rng: np.random.Generator) -> Corpus:
         """Draw new words given `topic_word` and the assignments."""
-        words = admixture.choose(rng, state["topic_word"], state["assignments"])
+        words = choose(rng, state["topic_word"], state["assignments"])
         return dataclasses.replace(data, words=words, texts=None)

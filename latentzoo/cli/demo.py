@@ -1,0 +1,36 @@
+"""A cross-check from start to finish."""
+
+from typing import Any
+
+import typer
+
+import latentzoo as lz
+from latentzoo.cli.common import Seed
+
+
+def demo(seed: Seed = 0) -> None:
+    """Draw a corpus from LDA, fit it by Gibbs and by NUTS, and check that they agree."""
+    model, simulation = lz.LDA(3, alpha=0.5, eta=0.5).checking_case(seed)
+    print(f"Drew {simulation.data!r} from {model!r}.")
+    fits = {
+        "Gibbs": model.fit(simulation.data, lz.Gibbs(thin=10), seed=seed),
+        "NUTS": model.fit(simulation.data, lz.NUTS(), seed=seed),
+    }
+    recoveries = {name: lz.recover(fit, simulation) for name, fit in fits.items()}
+    true_topics = simulation.params["topic_word"]
+    print("\nThe most probable words of each topic:")
+    for topic in true_topics["topic"].values:
+        print(f"\ntopic {topic}  truth  {_top_words(true_topics[topic])}")
+        for name, fit in fits.items():
+            found = recoveries[name].matches.tolist().index(topic)
+            print(f"{'':9}{name:7}{_top_words(fit.params['topic_word'][found])}")
+    for name, recovery in recoveries.items():
+        print(f"\n{name}: {recovery.reason}", end="")
+    comparison = lz.compare(fits["Gibbs"], fits["NUTS"])
+    print(f"\n\nGibbs in JAX against NUTS in NumPyro.\n{comparison!r}")
+    if comparison.verdict != "agree":
+        raise typer.Exit(1)
+
+
+def _top_words(topic: Any) -> str:
+    return "  ".join(f"w{word:02} {p:.2f}" for word, p in topic.to_series().nlargest(6).items())

@@ -1,0 +1,134 @@
+"""Turn what users pass as observations into an array of numbers, or of codes for symbols."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Symbols = tuple[Any, ...]
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
+
+
+def plain(label: Any) -> Any:
+    """Return a label as a Python string, integer or float, which a saved fit can hold."""
+    if isinstance(label, Real | np.bool_):
+        return int(label) if float(label).is_integer() else float(label)  # type: ignore[arg-type]
+    return str(label)
+
+
+def as_symbols(name: str, declared: Any) -> Symbols | None:
+    """Check declared labels: None, distinct values, or a number n that stands for 0 to n - 1."""
+    if declared is None:
+        return None
+    labels = range(declared) if isinstance(declared, int | np.integer) else declared
+    if not isinstance(labels, Iterable) or not (symbols := tuple(map(plain, labels))):
+        raise ValueError(f"{name} must be a positive number or a list, not {declared!r}")
+    if any(isinstance(symbol, str) for symbol in symbols):
+        symbols = tuple(map(str, symbols))
+    if len(set(symbols)) < len(symbols):
+        raise ValueError(f"{name} must be distinct")
+    return symbols
+
+
+def as_array(data: Any) -> np.ndarray:
+    """Return one sequence as an array, without making strings of its missing values."""
+    if isinstance(data, pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        array = data.to_numpy()
+        return array if array.dtype.kind in "iufb" else data.to_numpy(object)
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), None, data.data)  # type: ignore[call-overload]
+    if isinstance(data, str):
+        if not data.isalpha():
+            raise ValueError(
+                "expected observations, not a string; read a file with read_sequences or "
+                "read_table, or split text with list(text) or text.split()"
+            )
+        data = list(data)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ValueError("every step needs the same number of values") from None
+    return np.asarray(data, object) if array.dtype.kind == "U" else array
+
+
+def to_columns(array: np.ndarray, names: Sequence[Any] | None) -> tuple[np.ndarray, Symbols | None]:
+    """Return (step, feature) numbers with NaN for gaps, or codes with -1 and their symbols."""
+    if array.ndim not in (1, 2):
+        raise ValueError(f"expected steps, or steps by features, not {array.ndim} dimensions")
+    if not array.size:
+        raise ValueError("there are no observations")
+    array = array.reshape(len(array), -1)
+    if array.dtype.kind in "iuf":
+        return array, None
+    if array.dtype.kind == "b":
+        return array.view(np.uint8), None
+    if array.dtype.kind != "O":
+        raise ValueError(f"observations must be numbers or strings, not {array.dtype}")
+    kinds = [pd.api.types.infer_dtype(column[~pd.isna(column)]) for column in array.T]
+    if set(kinds) <= _NUMBERS:
+        return np.where(pd.isna(array), np.nan, array).astype(float), None
+    if len(kinds) > 1:
+        column = next(i for i, kind in enumerate(kinds) if kind not in _NUMBERS)
+        raise ValueError(
+            f"column {names[column] if names else column!r} does not hold numbers; "
+            "pass only the columns to model, and symbols as a single column"
+        )
+    try:
+        codes, found = pd.factorize(array[:, 0])
+    except TypeError:
+        raise ValueError("each step must be a number or a string, or a row of numbers") from None
+    symbols, order = np.unique(np.array(list(map(str, found)), object), return_inverse=True)
+    return np.append(order, -1)[codes][:, None], tuple(symbols)
+
+
+def encode(
+    values: np.ndarray, own: Symbols | None, symbols: Symbols, what: str, skip_unknown: bool = False
+) -> np.ndarray:
+    """Return each value's position in `symbols`, or -1 for a gap. With `own`, values are codes."""
+    if own == symbols:
+        return values
+    if own is None and values.dtype.kind in "iu" and isinstance(low := symbols[0], int):
+        run = len(symbols) <= 4096 and symbols == tuple(range(low, low + len(symbols)))
+        if run and low <= values.min() and values.max() <= symbols[-1]:
+            return values.astype(np.intp, copy=False) - low if low else values
+    if own is None:
+        values, found = pd.factorize(values)
+        own = tuple(map(plain, found))
+    # Matching by spelling lets the 0 of one file be the "0" of another that also has "1-5".
+    position = {str(symbol): number for number, symbol in enumerate(symbols)}
+    codes = np.array([*(position.get(str(symbol), -2) for symbol in own), -1])[values]
+    if not skip_unknown and codes.min() == -2:
+        shown = ", ".join(map(repr, symbols[:8])) + ", ..." * (len(symbols) > 8)
+        unknown = own[values[codes.argmin()]]
+        raise ValueError(
+            f"the {what} {unknown!r} is not one of the {len(symbols):,} known: {shown}"
+        )
+    return np.maximum(codes, -1)
+
+
+def index_to_arrays(index: pd.Index) -> dict[str, tuple[str, np.ndarray, dict[str, str]]]:
+    """Return an index's levels as variables that netCDF can hold."""
+    variables = {}
+    for number, name in enumerate(index.names):
+        level = index.get_level_values(number)
+        attrs = {} if name is None else {"label": str(name)}
+        if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+            array, attrs["kind"] = level.asi8, str(level.dtype)
+        elif (array := level.to_numpy()).dtype.kind not in "iufb":
+            array = np.array(list(map(str, level)), object)
+        variables[f"index_{number}"] = "step", array, attrs
+    return variables
+
+
+def index_from_arrays(variables: Sequence[Any]) -> pd.Index:
+    """Undo `index_to_arrays`."""
+    levels = []
+    for variable in variables:
+        values, kind = variable.values, variable.attrs.get("kind")
+        if kind is not None and kind.startswith("period"):
+            values = pd.arrays.PeriodArray(values, pd.api.types.pandas_dtype(kind))
+        levels.append(pd.Index(values, dtype=kind, name=variable.attrs.get("label")))
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

@@ -1,0 +1,131 @@
+"""Read sequences and tables from CSV files."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentzoo.data import files
+from latentzoo.data.sequences import Sequences, Table
+
+GAPS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL")
+
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def read_sequences(
+    path: str | os.PathLike[str],
+    columns: str | Sequence[str] | None = None,
+    *,
+    sequence_column: str | None = None,
+    time_column: str | None = None,
+    state_column: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> Sequences:
+    """Read a CSV file, plain or compressed, that has a row for each step.
+
+    Parameters
+    ----------
+    path : path
+    columns : str or list of str, optional
+        The observations. It may be left out if only one column has no other role.
+    sequence_column : str, optional
+        Tells which sequence a row belongs to. By default the file is one sequence.
+    time_column : str, optional
+        Numbers or ISO 8601 dates to sort each sequence by. By default the rows are in order.
+    state_column : str, optional
+        Known states, with an empty cell where the state is not known.
+    encoding : str
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "visits.csv"
+    >>> _ = path.write_text("day,visits\\n2,7\\n1,3\\n3,NA\\n")
+    >>> read_sequences(path, time_column="day").to_pandas()["visits"].tolist()
+    [3.0, 7.0, nan]
+    """
+    roles = {
+        "sequence_column": sequence_column,
+        "time_column": time_column,
+        "state_column": state_column,
+    }
+    frame, chosen, found = _read(Path(path).expanduser(), columns, roles, encoding)
+    if columns is None and len(chosen) > 1:
+        raise ValueError(
+            f"{path} has the columns {', '.join(map(repr, chosen[:20]))}; say which to model"
+        )
+    if (time := found.get("time_column")) is not None and frame[time].dtype.kind not in "iuf":
+        dates = pd.to_datetime(frame[time], format="ISO8601", errors="coerce", utc=True)
+        if (bad := dates.isna() & frame[time].notna()).any():
+            raise ValueError(
+                f"{path}, line {bad.idxmax()}: cannot order the time {frame[time][bad].iloc[0]!r}; "
+                "use numbers or dates such as 2024-03-31, or sort the rows and name no time_column"
+            )
+        frame[time] = dates.dt.tz_localize(None)
+    return Sequences.from_frame(frame.reset_index(drop=True), chosen, **found)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    columns: str | Sequence[str] | None = None,
+    *,
+    encoding: str = "utf-8-sig",
+) -> Table:
+    """Read independent rows from a CSV file: the given columns, or else all that have a name."""
+    frame, chosen, _ = _read(Path(path).expanduser(), columns, {}, encoding)
+    return Table.of(frame[chosen].reset_index(drop=True))
+
+
+def _read(
+    path: Path, columns: Any, roles: dict[str, Any], encoding: str
+) -> tuple[pd.DataFrame, list[str], dict[str, str]]:
+    """Return the needed columns by line number, the names of the observed ones, and the roles."""
+    wanted = [columns] if isinstance(columns, str) else list(map(str, columns or ()))
+    roles = {option: name for option, name in roles.items() if name is not None}
+    first = next(iter([*wanted, *roles.values()]), None)
+    header, delimiter, read_rows = files.read_csv(path, encoding, first, short_cells=True)
+    header = [name.strip() for name in header]
+    if not (named := list(filter(None, header))):
+        raise ValueError(f"{path} holds no rows")
+    found = {role: files.find_column(named, name, role, str(path)) for role, name in roles.items()}
+    if not wanted and pd.to_numeric(pd.Series(named), errors="coerce").notna().all():
+        raise ValueError(f"{path} starts with numbers; add a header line that names its columns")
+    rest = wanted or [name for name in named if name not in found.values()]
+    chosen = [files.find_column(named, name, "the column", str(path)) for name in rest]
+    positions = {name: header.index(name) for name in [*found.values(), *chosen]}
+
+    rows = dict(read_rows(max(positions.values()) + 1))
+    if not rows or not chosen:
+        raise ValueError(f"{path} holds no observations")
+    frame = {}
+    for name, position in positions.items():
+        cells = pd.Series([row[position].strip() for row in rows.values()], list(rows), object)
+        is_id = name == found.get("sequence_column")  # "NA" and "007" are fine names
+        frame[name] = cells.where(cells != "") if is_id else _typed(cells, delimiter, path)
+    return pd.DataFrame(frame), chosen, found
+
+
+def _typed(cells: pd.Series, delimiter: str, path: Path) -> pd.Series:
+    """Return a column as numbers if all its cells are numbers or gaps, and otherwise as text."""
+    cells = cells.where(~cells.isin(GAPS))
+    codes, texts = pd.factorize(cells)
+    if commas := [text for text in texts if "," in text]:
+        if not all(map(_DECIMAL_COMMA.fullmatch, commas)) or any("." in text for text in texts):
+            return cells
+        if delimiter != ";" and all(map(_THOUSANDS.fullmatch, commas)):
+            raise ValueError(
+                f"{path}, line {(cells == commas[0]).idxmax()}: the comma in {commas[0]!r} could "
+                "mark thousands or decimals; save the numbers without it"
+            )
+        texts = [text.replace(",", ".") for text in texts]
+    try:
+        numbers = np.array([*map(float, texts), np.nan])[codes]
+    except ValueError:
+        return cells
+    whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()
+    return pd.Series(numbers.astype(np.int64) if whole else numbers, cells.index)

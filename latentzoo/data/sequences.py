@@ -1,0 +1,357 @@
+"""Sequences of observations, and tables of independent ones."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from latentzoo.data import columns as coding
+from latentzoo.data.columns import Symbols
+
+_PANDAS = pd.Series, pd.DataFrame
+
+
+def _one_or_many(data: Any) -> tuple[list[Any], bool]:
+    """Return the sequences in what a user passed, and whether it was a list of them."""
+    if getattr(data, "ndim", 0) == 3:
+        return list(data), True
+    if hasattr(data, "ndim") or isinstance(data, str):
+        nested = isinstance(data, pd.Series | np.ndarray) and data.dtype == object
+        if not (nested and data.ndim == 1 and len(data) and np.ndim(next(iter(data)))):
+            return [data], False
+    if not isinstance(data, Iterable) or isinstance(data, Mapping | set):
+        raise ValueError(
+            f"expected an array, a list or pandas data, not a {type(data).__name__}; "
+            "to read a file, use read_sequences or read_table"
+        )
+    items = list(data)
+    if items and not isinstance(items[0], str) and np.ndim(items[0]):
+        return items, True
+    return [items], False
+
+
+def _join(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Lay sequences end to end. Returns them, and their offsets."""
+    arrays = [part if type(part) is np.ndarray else coding.as_array(part) for part in parts]
+    if not all(array.ndim for array in arrays):
+        raise ValueError("expected a sequence of observations, or a list of such sequences")
+    lengths = list(map(len, arrays))
+    if 0 in lengths:
+        empty = f"sequence {lengths.index(0)} is empty"
+        raise ValueError(empty if len(parts) > 1 else "there are no observations")
+    if len(arrays) == 1:
+        return coding.as_array(arrays[0]), np.array([0, lengths[0]])
+    try:
+        return coding.as_array(np.concatenate(arrays)), np.cumsum([0, *lengths])
+    except (ValueError, TypeError):
+        raise ValueError("every sequence needs the same features") from None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sequences:
+    """One or more sequences, laid end to end.
+
+    Models take arrays, lists and pandas data directly; use `from_frame` for a long table.
+
+    Attributes
+    ----------
+    values : array, shape (step, feature)
+        Numbers, with NaN for a gap; or positions in `symbols`, with -1 for a gap.
+    offsets : array
+        Where each sequence starts, and then where the last one ends.
+    symbols, features : tuple or None
+        What the codes stand for, and the names of the columns.
+    index : pandas.Index or None
+        A label for each step, which results keep.
+    many : bool
+        Whether results come as a list, with an item for each sequence.
+    states : array or None
+        Known states as positions in `state_names`, with -1 where the state is not known.
+    roles : tuple
+        The names of the sequence and time columns, if the data came from a long table.
+
+    Examples
+    --------
+    >>> Sequences.of([["a", "b", None, "a"], ["b"]])
+    Sequences(2 sequences, 5 steps, 2 symbols, 1 missing)
+    """
+
+    values: np.ndarray
+    offsets: np.ndarray
+    symbols: Symbols | None = None
+    features: Symbols | None = None
+    index: pd.Index | None = None
+    many: bool = False
+    states: np.ndarray | None = None
+    state_names: Symbols = ()
+    roles: tuple[Any, Any] = (None, None)
+
+    @classmethod
+    def _split(cls, data: Any) -> tuple[list[Any], bool]:
+        return _one_or_many(data)
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """Take an array or flat list as one sequence, and a list of those as many."""
+        if isinstance(data, cls):
+            return data
+        parts, many = cls._split(data.to_pandas() if isinstance(data, Sequences) else data)
+        first, features, index = parts[0], None, None
+        if isinstance(first, pd.DataFrame):
+            features = coding.as_symbols("column names", first.columns)
+            if many and all(isinstance(part, pd.DataFrame) for part in parts):
+                if any(set(part.columns) != set(first.columns) for part in parts):
+                    raise ValueError("every sequence needs the same columns")
+                parts = [p if p.columns.equals(first.columns) else p[first.columns] for p in parts]
+        elif isinstance(first, pd.Series) and first.name is not None:
+            features = (coding.plain(first.name),)
+        if isinstance(first, _PANDAS) and all(isinstance(part, _PANDAS) for part in parts):
+            index = first.index.append([part.index for part in parts[1:]]) if many else first.index
+        array, offsets = _join(parts)
+        values, symbols = coding.to_columns(array, features)
+        return cls(values, offsets, symbols, features, index, many)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        columns: Any = None,
+        *,
+        sequence_column: Any = None,
+        time_column: Any = None,
+        state_column: Any = None,
+    ) -> Self:
+        """Take a long table, with a row for each step.
+
+        Rows are grouped by `sequence_column`, in order of first appearance, and sorted by
+        `time_column`; the two then index the results. `columns` holds the observations, by default
+        all that remain, and `state_column` any known states.
+        """
+        keys = [name for name in (sequence_column, time_column) if name is not None]
+        roles = [*keys, *([] if state_column is None else [state_column])]
+        chosen = [c for c in frame.columns if c not in roles] if columns is None else columns
+        chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
+        for name in roles + chosen:
+            if name not in frame.columns:
+                raise ValueError(f"no column is called {name!r}; there are {list(frame.columns)}")
+            if name in keys and frame[name].isna().any():
+                raise ValueError(f"the column {name!r} has an empty cell")
+        groups = np.zeros(len(frame), int)
+        if sequence_column is not None:
+            groups = pd.factorize(frame[sequence_column])[0]
+        times = np.arange(len(frame))
+        if time_column is not None:
+            times = pd.factorize(frame[time_column], sort=True)[0]
+            if (repeated := frame.duplicated(keys)).any():
+                raise ValueError(
+                    f"{time_column} {frame[time_column][repeated].iloc[0]} comes twice in one "
+                    "sequence; if there are several sequences, name their sequence_column"
+                )
+        frame = frame.iloc[np.lexsort((times, groups))]
+        data = dataclasses.replace(
+            cls.of(frame[chosen]), offsets=np.cumsum([0, *np.bincount(groups)])
+        )
+        if keys:
+            names: Any = tuple(
+                n if n is None else coding.plain(n) for n in (sequence_column, time_column)
+            )
+            data = dataclasses.replace(data, index=frame[keys].set_index(keys).index, roles=names)
+        return data if state_column is None else data.with_states(frame[state_column].array)
+
+    def with_states(self, states: Any) -> Self:
+        """Attach known states, shaped like the data. None, NaN or -1 marks an unknown one."""
+        parts, many = self._split(states)
+        array, offsets = _join(parts)
+        if array.size != self.num_steps or (many and not np.array_equal(offsets, self.offsets)):
+            raise ValueError("the known states must have the same lengths as the data")
+        own = getattr(states, "index", None)
+        if isinstance(own, pd.Index) and self.index is not None and not own.equals(self.index):
+            same_labels = own.is_unique and self.index.is_unique and own.isin(self.index).all()
+            array = array[own.get_indexer(self.index)] if same_labels else array
+        values, names = coding.to_columns(array.ravel(), None)
+        values = values[:, 0]
+        if names is None:
+            values, found = pd.factorize(np.where(values == -1, np.nan, values), sort=True)
+            names = tuple(map(coding.plain, found))
+        return dataclasses.replace(self, states=values, state_names=names)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def num_steps(self) -> int:
+        """The number of steps in all the sequences."""
+        return len(self.values)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of steps in each sequence."""
+        return np.diff(self.offsets)
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """Which values are missing, shape (step, feature)."""
+        return np.isnan(self.values) if self.symbols is None else self.values < 0
+
+    def _column(self) -> np.ndarray:
+        if self.values.shape[1] > 1:
+            raise ValueError(
+                f"symbols must be one column, not {self.values.shape[1]}; "
+                "pass several sequences as a list"
+            )
+        return self.values[:, 0]
+
+    def alphabet(self) -> Symbols:
+        """Return the distinct symbols or numbers, in order."""
+        if self.symbols is not None:
+            return self.symbols
+        found = np.sort(pd.unique(self._column()))
+        found = found[~np.isnan(found)]
+        if (odd := found[~np.isfinite(found) | (found != np.round(found))]).size:
+            raise ValueError(f"symbols must be strings or whole numbers, not {odd[0]}")
+        return tuple(map(int, found))
+
+    def codes(self, symbols: Symbols, *, skip_unknown: bool = False) -> np.ndarray:
+        """Return each step's position in `symbols`, or -1 for a gap."""
+        return coding.encode(self._column(), self.symbols, symbols, "symbol", skip_unknown)
+
+    def numbers(self, features: Symbols | None = None) -> np.ndarray:
+        """Return (step, feature) numbers. Named columns are matched to named `features`."""
+        values, own = self.values, self.features
+        if self.symbols is not None:
+            if any(isinstance(symbol, str) for symbol in self.symbols):
+                text = min(self.symbols, key=lambda s: s.strip("+-.0123456789") == "")
+                raise ValueError(
+                    f"expected numbers, but found {text!r}; for symbols, use emission='categorical'"
+                )
+            values = np.append(self.symbols, np.nan)[values]
+        if features is None or own == features:
+            return values
+        unnamed = own is None or features == tuple(range(len(features)))
+        if values.shape[1] == len(features) and (unnamed or len(features) == 1):
+            return values
+        if own is None or not set(features) <= set(own):
+            found = f"{values.shape[1]}" if own is None else list(own)
+            raise ValueError(f"expected the {len(features)} columns {list(features)}, not {found}")
+        return values[:, [own.index(feature) for feature in features]]
+
+    def like(self, rows: np.ndarray, columns: Any = None, name: str | None = None) -> Any:
+        """Return results that have a row for each step in the form that the data came in."""
+        result: Any = rows
+        if self.index is not None:
+            frame = rows.ndim == 2
+            result = (
+                pd.DataFrame(rows, self.index, columns)
+                if frame
+                else pd.Series(rows, self.index, name=name)
+            )
+        if not self.many:
+            return result
+        pieces, cuts = getattr(result, "iloc", result), self.offsets.tolist()
+        return [pieces[start:stop] for start, stop in itertools.pairwise(cuts)]
+
+    def per_sequence(self, make: Callable[[int, Any], pd.DataFrame]) -> Any:
+        """Gather a table ``make(number, times)`` for each sequence, as the data were gathered.
+
+        `times` is the sequence's own index, or None.
+        """
+        timed = self.index is not None and (self.roles[0] is None or self.roles[1] is not None)
+        spans = map(slice, self.offsets[:-1], self.offsets[1:])
+        tables = [make(n, self.index[span] if timed else None) for n, span in enumerate(spans)]  # type: ignore[index]
+        if self.roles[0] is None:
+            return tables if self.many or len(tables) > 1 else tables[0]
+        return pd.concat(tables, keys=self.index.get_level_values(0)[self.offsets[:-1]])  # type: ignore[union-attr]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """Return all the steps, time first, with symbols spelt out."""
+        values = self.values
+        if self.symbols is not None:
+            gap = [None] * bool((values < 0).any())
+            values = np.array([*self.symbols, *gap])[values]
+        return np.array(values[:, 0] if values.shape[1] == 1 else values, dtype)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return all the steps as one table."""
+        return pd.DataFrame(np.asarray(self), self.index, self.features)
+
+    def copy(self) -> Self:
+        """Return data that later changes to the user's own arrays cannot reach."""
+        return dataclasses.replace(self, values=self.values.copy())
+
+    def same_as(self, other: object) -> bool:
+        """Tell whether other data have the same sequences of the same values."""
+        return (
+            isinstance(other, Sequences)
+            and np.array_equal(self.offsets, other.offsets)
+            and pd.DataFrame(np.asarray(self, object)).equals(
+                pd.DataFrame(np.asarray(other, object))
+            )
+        )
+
+    def to_dataset(self) -> xr.Dataset:
+        """Return everything, in a form that netCDF can hold."""
+        variables: dict[str, Any] = {
+            "values": (("step", "column"), self.values),
+            "lengths": ("sequence", self.lengths),
+        }
+        if self.states is not None:
+            variables["states"] = "step", self.states
+        if self.index is not None:
+            variables |= coding.index_to_arrays(self.index)
+        names = {
+            name: getattr(self, name) for name in ("symbols", "features", "state_names", "roles")
+        }
+        return xr.Dataset(variables, attrs={"names": json.dumps(names), "many": int(self.many)})
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
+        """Undo `to_dataset`."""
+        levels = [dataset[name] for name in dataset if str(name).startswith("index_")]
+        names: dict[str, Any] = json.loads(dataset.attrs["names"])
+        names = {
+            name: labels if labels is None else tuple(labels) for name, labels in names.items()
+        }
+        return cls(
+            values=dataset["values"].values,
+            offsets=np.cumsum([0, *dataset["lengths"].values]),
+            index=coding.index_from_arrays(levels) if levels else None,
+            many=bool(dataset.attrs["many"]),
+            states=dataset["states"].values if "states" in dataset else None,
+            **names,
+        )
+
+    def _extent(self) -> Sequence[tuple[int, str]]:
+        return (len(self), "sequence"), (self.num_steps, "step")
+
+    def __repr__(self) -> str:
+        kind = (
+            (self.values.shape[1], "feature")
+            if self.symbols is None
+            else (len(self.symbols), "symbol")
+        )
+        parts = [f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in (*self._extent(), kind)]
+        labelled = 0 if self.states is None else (self.states >= 0).sum()
+        extras = (self.gaps.sum(), "missing"), (labelled, "labelled")
+        parts += [f"{n:,} {word}" for n, word in extras if n]
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+class Table(Sequences):
+    """Independent observations, with a row for each. A list of lists is a list of rows."""
+
+    @classmethod
+    def _split(cls, data: Any) -> tuple[list[Any], bool]:
+        parts, many = _one_or_many(data)
+        return [parts] if many else parts, False
+
+    def __len__(self) -> int:
+        return self.num_steps
+
+    def _extent(self) -> Sequence[tuple[int, str]]:
+        return ((self.num_steps, "row"),)

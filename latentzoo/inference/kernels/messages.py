@@ -1,0 +1,230 @@
+"""Forward, backward and traceback over one block of steps of a hidden Markov chain.
+
+The passes see weights only, and know nothing of emissions. Sequences lie end to end, and may run
+on from one block to the next: a message carries what one block needs of its neighbour. Weights
+are in the form of the `Arithmetic` that a pass is given.
+
+`PLAIN` arithmetic rescales at every step, yet can lose a state whose weight falls below 1e-308.
+That loss is negligible if every state is then reached with a weight far above it, so `forward`
+reports the least such weight. Where it is too small, the caller repeats the block in `LOGS`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from latentzoo.inference.kernels import streams
+from latentzoo.inference.kernels.arithmetic import BEST, PLAIN, Arithmetic, fold, larger
+from latentzoo.inference.kernels.native import add, get, put
+
+WITHOUT_OWN = ("others", "predicted")
+"""What `backward` needs the weights "before" for. All else needs those "after"."""
+
+_FEW = 6
+_ZERO = np.uint32(0)
+
+
+class Links(NamedTuple):
+    """The weights that join states, or their counts. Rows need not sum to one."""
+
+    initial: Any  # (state,)
+    transition: Any  # (state, next), or (step, state, next) out of each step; None in a mixture
+    final: Any  # (state,) of ending a sequence
+
+
+class Block(NamedTuple):
+    """A run of steps."""
+
+    links: Links
+    table: Any  # (state, row) likelihoods
+    rows: Any  # (step,) each step's row; None if step t has row t
+    edges: Any  # (step + 1,) whether a sequence starts here, so that one ended just before
+    count: Any  # how many of the steps are real
+
+    def row(self, step: Array) -> Array:
+        """Return a step's row of the table."""
+        return step if self.rows is None else get(self.rows, step).astype(np.uint32)
+
+    def is_last(self, step: Array) -> Array:
+        """Tell whether a sequence ends with this step."""
+        return get(self.edges, step + 1)
+
+    def evidence(self, ring: Arithmetic, step: Array) -> Array:
+        """Return each state's weight for the observation, and for ending there if it does."""
+        ending = jnp.where(self.is_last(step), self.links.final, ring.one)
+        return ring.times(get(self.table, self.row(step), axis=1), ending)
+
+
+class Forward(NamedTuple):
+    """The forward pass's results."""
+
+    message: Any  # (state,) the weights of the step after the block, before its own evidence
+    least: Any  # the least weight that any state was reached with
+    totals: Any  # (step,) the probability of each step given those before it
+    kept: Any  # (step, state) what a backward pass needs, if it was asked for
+
+
+def _matrix(transition: Array, step: Array) -> Array:
+    return transition if transition.ndim == 2 else get(transition, step)
+
+
+def _push(ring: Arithmetic, weights: Array, transition: Array, step: Array) -> Array:
+    """Return ``weights @ transition``."""
+    matrix = _matrix(transition, step)
+    return ring.total(lambda i: ring.times(get(weights, i), get(matrix, i)), len(weights))
+
+
+def _reversed(links: Links) -> Any:
+    return None if links.transition is None else jnp.swapaxes(links.transition, -1, -2)
+
+
+def _scan(body: Callable[..., Any], carry: Any, count: Array, *, reverse: bool = False) -> Any:
+    """Run ``body(step, carry)``: a ``lax.scan`` that can stop short of its padded length."""
+    leaves, tree = jax.tree.leaves(carry), jax.tree.structure(carry)
+    count = count.astype(np.uint32)
+
+    # Short vectors are carried as separate numbers, which stay in registers.
+    def split(leaves: list[Array]) -> list[Any]:
+        return [list(x) if x.ndim == 1 and x.size <= _FEW else x for x in leaves]
+
+    def join(parts: list[Any]) -> Any:
+        return jax.tree.unflatten(tree, [jnp.stack(x) if type(x) is list else x for x in parts])
+
+    def step(i: Array, parts: list[Any]) -> list[Any]:
+        return split(jax.tree.leaves(body(count - 1 - i if reverse else i, join(parts))))
+
+    return join(lax.fori_loop(_ZERO, count, step, split(leaves)))
+
+
+def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) -> Forward:
+    """Filter a block, given the previous one's message.
+
+    It can `keep` each step's weights "before" or "after" the step's own evidence.
+    """
+    size, length, links = len(message), len(block.edges) - 1, block.links
+
+    def step(t: Array, carry: Forward) -> Forward:
+        before, least, totals, kept = carry
+        joint = ring.times(before, block.evidence(ring, t))
+        total = ring.total(lambda i: get(joint, i), size)
+        reached = joint if links.transition is None else _push(ring, joint, links.transition, t)
+        after = jnp.where(block.is_last(t), links.initial, ring.times(reached, ring.inverse(total)))
+        if ring is PLAIN:
+            least = -larger(-jnp.where(block.is_last(t), total, reached), -least)
+        if keep:
+            kept = put(kept, t, joint if keep == "after" else before)
+        return Forward(after, least, put(totals, t, total), kept)
+
+    first = jnp.where(block.edges[0], links.initial, message)
+    kept = jnp.zeros((length, size)) if keep else None
+    last = _scan(step, Forward(first, jnp.ones(size), jnp.zeros(length), kept), block.count)
+    return last._replace(least=-fold(larger, lambda i: -get(last.least, i), size))
+
+
+def backward(
+    ring: Arithmetic, block: Block, past: Forward, message: Array, want: str
+) -> tuple[Array, Array, Links]:
+    """Smooth a block, given the next one's message. Returns its own, weights, and link counts.
+
+    The message is the ratio of smoothed to predicted weights at a block's first step.
+
+    `want` chooses the (step, state) weights: "smoothed" or "filtered" probabilities; or the same
+    without the step's own evidence, "others" and "predicted", as unnormalised logs. With "counts"
+    they are smoothed probabilities summed by (state, row), and the links are counted too.
+    """
+    size, links = len(message), block.links
+    reverse = None if want in ("filtered", "predicted") else _reversed(links)
+    stepwise = reverse is not None and reverse.ndim == 3
+
+    def count_moves(moves: Any, t: Array, filtered: Array, onward: Array) -> Any:
+        def out_of(i: Any) -> Array:
+            pairs = ring.times(get(filtered, i), onward)
+            if ring is PLAIN and not stepwise:  # these sums are multiplied once, after the loop
+                return pairs
+            return ring.to_plain(ring.times(pairs, get(_matrix(links.transition, t), i)))
+
+        if isinstance(moves, list):
+            return [row + out_of(i) for i, row in enumerate(moves)]
+        store, first = (put, t * size) if stepwise else (add, _ZERO)
+        return lax.fori_loop(
+            _ZERO, np.uint32(size), lambda i, m: store(m, first + i, out_of(i)), moves
+        )
+
+    def step(t: Array, carry: Any) -> Any:
+        ratio, weights, moves, ends = carry
+        last, kept, scale = block.is_last(t), get(past.kept, t), ring.inverse(get(past.totals, t))
+        future = jnp.full(size, ring.one)
+        if reverse is not None:
+            future = jnp.where(last, future, _push(ring, ratio, reverse, t))
+        earlier = ring.times(ring.times(block.evidence(ring, t), scale), future)
+        filtered = ring.times(kept, scale)
+        smoothed = ring.to_plain(ring.times(filtered, future))
+        if want in WITHOUT_OWN:
+            ending = jnp.where(last, links.final, future)
+            weights = put(weights, t, ring.to_log(ring.times(kept, ending)))
+        elif want != "counts":
+            weights = put(weights, t, smoothed)
+        else:
+            weights = (put if block.rows is None else add)(weights, block.row(t), smoothed, axis=1)
+            marks = jnp.stack([get(block.edges, t), last])[:, None]
+            ends = lax.cond(marks[0, 0] | last, lambda: ends + marks * smoothed, lambda: ends)
+            if moves is not None:
+                onward = jnp.where(last, ring.zero, ratio)
+                moves = count_moves(moves, t, filtered, onward)
+        return earlier, weights, moves, ends
+
+    if want != "counts":
+        carry = _scan(
+            step, (message, jnp.zeros_like(past.kept), None, None), block.count, reverse=True
+        )
+        return carry[0], carry[1], Links(None, None, None)
+    moves: Any = None if reverse is None else jnp.zeros((reverse.size // size, size))
+    few = reverse is not None and size <= _FEW and not stepwise
+    carry = (
+        message,
+        jnp.zeros_like(block.table),
+        list(moves) if few else moves,
+        jnp.zeros((2, size)),
+    )
+    message, weights, moves, ends = _scan(step, carry, block.count, reverse=True)
+    if moves is not None:
+        moves = jnp.asarray(moves) * (links.transition if ring is PLAIN and not stepwise else 1)
+    return message, weights, Links(ends[0], moves, ends[1])
+
+
+def trace_back(ring: Arithmetic, block: Block, past: Forward, state: Array, key: Array) -> Array:
+    """Return a block's states, given the next block's first: the best path, or a random one."""
+    (length, size), reverse = past.kept.shape, _reversed(block.links)
+
+    def best(weights: Array, t: Array) -> Array:
+        def pick(one: Any, other: Any) -> Any:
+            return larger(other[0], one[0]), jnp.where(other[0] > one[0], other[1], one[1])
+
+        return fold(pick, lambda i: (get(weights, i), jnp.asarray(i)), size)[1]
+
+    def random(weights: Array, t: Array) -> Array:
+        if ring is not PLAIN:
+            weights = jnp.exp(weights - fold(larger, lambda i: get(weights, i), size))
+
+        def offer(i: Array, carry: Any) -> Any:
+            left, chosen = carry
+            weight = get(weights, i)
+            return left - weight, jnp.where((left >= 0) & (weight > 0), i, chosen)
+
+        target = streams.uniform(key, t) * fold(jnp.add, lambda i: get(weights, i), size)
+        return lax.fori_loop(_ZERO, np.uint32(size), offer, (target, _ZERO), unroll=8)[1]
+
+    def step(t: Array, carry: Any) -> Any:
+        state, states = carry
+        weights = get(past.kept, t)
+        if reverse is not None:
+            onward = get(_matrix(reverse, t), state)
+            weights = ring.times(weights, jnp.where(block.is_last(t), ring.one, onward))
+        state = (best if ring is BEST else random)(weights, t)
+        return state, put(states, t, state)
+
+    return _scan(step, (state, jnp.zeros(length, np.uint32)), block.count, reverse=True)[1]

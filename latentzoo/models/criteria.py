@@ -1,0 +1,48 @@
+"""Information criteria for fits by maximum likelihood."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from latentzoo.inference.engines import EM
+
+
+class Criteria(ABC):
+    """Gives an EM fit its log-likelihood, AIC and BIC."""
+
+    engine: Any
+
+    @property
+    @abstractmethod
+    def num_parameters(self) -> int:
+        """The number of free parameters."""
+
+    @abstractmethod
+    def _maximised(self) -> tuple[float, int]:
+        """Return the training data's log-likelihood, and their number of observations."""
+
+    @cached_property
+    def _maximum(self) -> tuple[float, int]:
+        if not isinstance(self.engine, EM):
+            raise AttributeError(
+                "only an EM fit has a log_likelihood, aic and bic; "
+                "compare others with az.loo(fit.to_arviz(log_likelihood=True))"
+            )
+        return self._maximised()
+
+    @property
+    def log_likelihood(self) -> float:
+        """For EM, the log-likelihood of the training data and any known states."""
+        return self._maximum[0]
+
+    @property
+    def aic(self) -> float:
+        """For EM, Akaike's information criterion; lower is better."""
+        return 2 * self.num_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """For EM, the Bayesian information criterion; gaps do not count as observations."""
+        return float(self.num_parameters * np.log(self._maximum[1]) - 2 * self.log_likelihood)

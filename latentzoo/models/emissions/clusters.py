@@ -1,0 +1,30 @@
+"""A quick random clustering from which EM can start."""
+
+import numpy as np
+
+
+def cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return (cluster, point) memberships, from greedy k-means++ seeds and a few Lloyd steps.
+
+    Columns are standardised, so the result does not depend on their units.
+    """
+    seen = ~np.isnan(points)
+    number = np.maximum(seen.sum(axis=0), 1)
+    points = np.where(seen, points - np.nansum(points, axis=0) / number, 0)
+    points = points / np.maximum(np.sqrt((points**2).sum(axis=0) / number), 1e-300)
+    lengths = (points**2).sum(axis=1)
+
+    def distances(centres: np.ndarray) -> np.ndarray:
+        return np.maximum(lengths + (centres**2).sum(axis=1)[:, None] - 2 * centres @ points.T, 0)
+
+    table = distances(points[rng.integers(len(points), size=1)])
+    nearest, tries = table[0], rng.integers(1, 4 + np.log2(count))
+    for _ in range(count - 1):
+        odds = nearest + 1e-12
+        offers = distances(points[rng.choice(len(points), tries, p=odds / odds.sum())])
+        best = offers[np.minimum(offers, nearest).sum(axis=1).argmin()]
+        table, nearest = np.vstack([table, best]), np.minimum(nearest, best)
+    for _ in range(rng.integers(1, 5)):
+        members = (table.argmin(axis=0) == np.arange(count)[:, None]).astype(float)
+        table = distances(members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1))
+    return members

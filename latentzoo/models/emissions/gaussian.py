@@ -1,0 +1,374 @@
+"""Real numbers and vectors."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import multigammaln
+
+from latentzoo.data.checks import check_choice
+from latentzoo.inference.protocols import Arrays
+from latentzoo.models.base import settle
+from latentzoo.models.emissions import moments
+from latentzoo.models.emissions.base import Emission
+from latentzoo.models.emissions.moments import Moments
+from latentzoo.models.priors import positive
+
+_DIMS = {
+    "spherical": ("state",),
+    "diagonal": ("state", "feature"),
+    "full": ("state", "feature", "other_feature"),
+    "tied": ("feature", "other_feature"),
+}
+_PER_FEATURE = ("centre", "spread", "variance", "floor")
+_SAMPLE = 2**15  # steps from which the data's scale is judged
+
+
+def _transposed(matrices: Any) -> Any:
+    return matrices.swapaxes(-1, -2)
+
+
+def _scales(column: np.ndarray) -> tuple[float, float, float, float]:
+    """Return a column's centre, its furthest reach, a robust variance, and a variance floor."""
+    column = column[~np.isnan(column)] if np.isnan(column.min()) else column
+    if not len(column):
+        raise ValueError("a column has no values at all; leave it out")
+    centre, (low, high) = column.mean(), (column.min(), column.max())
+    ordered = np.sort(column[:: -(-len(column) // _SAMPLE)])
+    middle = ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]
+    plain = ordered.var() or (high - low) ** 2 or centre**2 or 1.0
+    variance = min(plain, 4 * middle**2) or plain
+    # Rounding alone has a variance of a twelfth of the squared step. Less than that is a state
+    # collapsing onto tied values, whose likelihood has no bound.
+    steps = np.diff(ordered)
+    floor = np.clip(
+        steps[steps > 0].min(initial=np.inf) ** 2 / 12, 1e-8 * variance, 1e-3 * variance
+    )
+    return centre, max(high - centre, centre - low, np.sqrt(variance)), variance, floor
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Gaussian(Emission):
+    """Real values: ``value ~ Normal(means[state], covariances[state])``.
+
+    With d features, and independently::
+
+        means[state, j] ~ Normal(centre[j], spread[j] ** 2)
+        covariances     ~ InverseWishart(strength + d - 1, strength * diag(variance))
+
+    So each variance is scaled inverse chi-squared with `strength` degrees of freedom, as it also is
+    when the covariances are diagonal or spherical.
+
+    Parameters
+    ----------
+    covariance : {"full", "tied", "diagonal", "spherical"}
+        A matrix for each state, one matrix for all, a variance for each state and feature, or a
+        variance for each state.
+    centre, spread, variance : float or array, optional
+        By default the data's mean, their furthest distance from it, and 3% of their variance over
+        ``num_states ** (2 / d)``. When simulating, 0, 5 and 1.
+    strength : float
+    floor : float or array, optional
+        The least variance that maximum likelihood may find. By default that of the data's rounding,
+        kept between 1e-8 and 1e-3 of their variance.
+    """
+
+    covariance: str = "full"
+    centre: Any = None
+    spread: Any = None
+    variance: Any = None
+    strength: float = 3.0
+    floor: Any = dataclasses.field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("covariance", self.covariance, _DIMS)
+        settle(self, strength=positive("strength", self.strength).item())
+        for name in _PER_FEATURE:
+            if (value := getattr(self, name)) is None:
+                continue
+            array, least = np.asarray(value), -np.inf if name == "centre" else 0
+            if array.dtype.kind not in "iuf" or not ((least < array) & (array < np.inf)).all():
+                raise ValueError(f"{name} must be finite{' and positive' * (not least)}: {value!r}")
+            if array.ndim > 1 or (self.features and array.size not in (1, len(self.features))):
+                raise ValueError(f"{name} must be one number, or one for each feature")
+            numbers = array.astype(float).ravel().tolist()
+            settle(self, **{name: numbers[0] if array.size == 1 else tuple(numbers)})
+
+    @property
+    def variables(self) -> dict[str, tuple[str, ...]]:
+        return {"means": ("state", "feature"), "covariances": _DIMS[self.covariance]}
+
+    def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
+        defaults: Any = 0, 5, 1, 1e-8
+        if values is not None:
+            centre, reach, variance, floor = np.array([_scales(column) for column in values.T]).T
+            defaults = centre, reach, 0.03 * variance / num_states ** (2 / len(centre)), floor
+        unset = (
+            pair
+            for pair in zip(_PER_FEATURE, defaults, strict=True)
+            if getattr(self, pair[0]) is None
+        )
+        return dataclasses.replace(self, **dict(unset))
+
+    def for_checking(self) -> Self:
+        priors: Any = {"centre": 0, "spread": 4, "variance": 1, "strength": 10}
+        return type(self)(covariance=self.covariance, features=2, **priors)
+
+    # Covariances are worked on as (group, feature) variances, or as (group, feature, feature)
+    # matrices if features are correlated. Tied states are one group; spherical features are one.
+
+    @property
+    def _is_joint(self) -> bool:
+        return self.covariance in ("full", "tied") and len(self.features) > 1
+
+    def _each(self, name: str) -> np.ndarray:
+        each = np.full(len(self.features), getattr(self, name))
+        pooled = self.covariance == "spherical" and name in ("variance", "floor")
+        return each.mean(keepdims=True) if pooled else each
+
+    def _grouped(self, covariances: np.ndarray) -> np.ndarray:
+        if self.covariance == "spherical":
+            return covariances[..., None]
+        if self.covariance == "tied":
+            covariances = covariances[..., None, :, :]
+        return (
+            covariances if self._is_joint or self.covariance == "diagonal" else covariances[..., 0]
+        )
+
+    def _params(self, means: np.ndarray, grouped: np.ndarray) -> Arrays:
+        sizes = [len(means) if dim == "state" else means.shape[1] for dim in _DIMS[self.covariance]]
+        return {"means": means, "covariances": grouped.reshape(sizes)}
+
+    def _variances(self, params: Arrays) -> np.ndarray:
+        grouped = self._grouped(params["covariances"])
+        own = grouped.diagonal(0, -2, -1) if self._is_joint else grouped
+        return own if own.shape == params["means"].shape else own + np.zeros(params["means"].shape)
+
+    def _matrices(self, params: Arrays) -> np.ndarray:
+        return params["covariances"] + np.zeros((len(params["means"]), 1, 1))
+
+    def distribution(self, params: Arrays) -> Any:
+        from scipy import stats  # slow to import
+
+        return stats.norm(params["means"], np.sqrt(self._variances(params)))
+
+    def log_density(self, params: Arrays, values: np.ndarray) -> np.ndarray:
+        if self._is_joint:
+            return moments.joint_log_density(params["means"], self._matrices(params), values)
+        return moments.independent_log_density(params["means"], self._variances(params), values)
+
+    def sample(
+        self, params: Arrays, states: np.ndarray, rng: np.random.Generator, like: Any = None
+    ) -> np.ndarray:
+        noise = rng.standard_normal((len(states), len(self.features)))
+        if self._is_joint:
+            for state, root in enumerate(np.linalg.cholesky(self._matrices(params))):
+                noise[states == state] @= root.T
+        else:
+            noise *= np.sqrt(self._variances(params))[states]
+        return params["means"][states] + noise
+
+    def _current(self, params: Arrays | None, num_states: int) -> Arrays:
+        """Return the parameters, or if there are none yet, the middle of the prior."""
+        if params is not None:
+            return params
+        one = np.diag(self._each("variance")) if self._is_joint else self._each("variance")
+        grouped = np.array([one] * (1 if self.covariance == "tied" else num_states))
+        return self._params(np.tile(self._each("centre"), (num_states, 1)), grouped)
+
+    def _moments(self, values: Any, weights: Any, params: Arrays, rng: Any = None) -> Moments:
+        if not self._is_joint:
+            return moments.independent_moments(values, weights, self._each("centre"))
+        return moments.joint_moments(values, weights, params["means"], self._matrices(params), rng)
+
+    def _pooled(self, seen: Moments, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each group's number of observations and its scatter about `means`."""
+        number, shift = seen.number, seen.mean - means
+        if self._is_joint:
+            number = number[:, :1, None]
+        squares = shift[:, :, None] * shift[:, None] if self._is_joint else shift**2
+        axes = {"tied": 0, "spherical": 1}.get(self.covariance, ())
+        scatter = seen.scatter + number * squares
+        return number.sum(axes, keepdims=True), scatter.sum(axes, keepdims=True)
+
+    def estimate(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
+        seen = self._moments(values, weights, self._current(params, len(weights)))
+        number, scatter = self._pooled(seen, seen.mean)
+        found, floor = scatter / np.maximum(number, 1e-290), self._each("floor")
+        if not self._is_joint:
+            return self._params(seen.mean, np.maximum(found, floor))
+        # Raising the eigenvalues gives the maximum under the floor, so EM still never falls.
+        units = np.outer(np.sqrt(floor), np.sqrt(floor))
+        sizes, axes = np.linalg.eigh(found / units)
+        lift = (axes * np.maximum(1 - sizes, 0)[:, None]) @ _transposed(axes) * units
+        return self._params(seen.mean, found + (lift + _transposed(lift)) / 2)
+
+    def _update(self, values: Any, weights: Any, params: Arrays | None, rng: Any) -> Arrays:
+        """Update the means and then the covariances: to a draw, or with no `rng` to the mode."""
+        params = self._current(params, len(weights))
+        seen = self._moments(values, weights, params, rng)
+        centre, spread = self._each("centre"), self._each("spread")
+        noise = np.zeros(seen.mean.shape) if rng is None else rng.standard_normal(seen.mean.shape)
+        offset = (seen.mean - centre) / spread
+        if self._is_joint:
+            scaled = self._matrices(params) / np.outer(spread, spread)
+            precision = seen.number[:, :1, None] * np.linalg.inv(scaled)
+            root = np.linalg.cholesky(precision + np.eye(len(spread)))
+            white = np.linalg.solve(root, precision @ offset[..., None]) + noise[..., None]
+            standard = np.linalg.solve(_transposed(root), white)[..., 0]
+        else:
+            precision = seen.number * spread**2 / self._variances(params)
+            standard = (precision * offset + np.sqrt(1 + precision) * noise) / (1 + precision)
+        means = centre + spread * standard
+
+        number, scatter = self._pooled(seen, means)
+        freedom, prior = self.strength + number, self.strength * self._each("variance")
+        size = len(spread) if self._is_joint else 1
+        scatter = scatter + (np.diag(prior) if self._is_joint else prior)
+        if rng is None:
+            return self._params(means, scatter / (freedom + 2 * size))
+        if not self._is_joint:
+            return self._params(means, scatter / rng.chisquare(freedom))
+        diagonal = np.sqrt(rng.chisquare(freedom + np.arange(size))) * np.eye(size)
+        bartlett = diagonal + np.tril(rng.standard_normal(scatter.shape), -1)
+        root = np.linalg.cholesky(scatter) @ np.linalg.inv(bartlett)
+        return self._params(means, root @ _transposed(root))
+
+    def mode(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
+        return self._update(values, weights, params, None)
+
+    def draw(
+        self,
+        values: np.ndarray,
+        weights: np.ndarray,
+        params: Arrays | None,
+        rng: np.random.Generator,
+    ) -> Arrays:
+        return self._update(values, weights, params, rng)
+
+    def log_prior(self, params: Arrays) -> float:
+        spread, scale = self._each("spread"), self.strength * self._each("variance")
+        standard = (params["means"] - self._each("centre")) / spread
+        total = -(0.5 * standard**2 + np.log(np.sqrt(2 * np.pi) * spread)).sum()
+        grouped, size = self._grouped(params["covariances"]), len(spread) if self._is_joint else 1
+        if self._is_joint:
+            log_sizes, inverse = (
+                np.linalg.slogdet(grouped)[1],
+                np.linalg.inv(grouped).diagonal(0, 1, 2),
+            )
+        else:
+            log_sizes, inverse = np.log(grouped), 1 / grouped
+        half = (self.strength + size - 1) / 2
+        total += (half * np.log(scale / 2) - 0.5 * scale * inverse).sum()
+        return float(total - ((half + (size + 1) / 2) * log_sizes + multigammaln(half, size)).sum())
+
+    # The declarations sample in units of the prior's standard deviation, so that step sizes mean
+    # the same whatever the data's units. A covariance's root is the inverse of Bartlett's triangle.
+
+    def _declare(self, xp: Any, num_states: int, normal: Any, chi_squared: Any, name: Any) -> Any:
+        """Return the means, and the standard deviations or the covariances' lower roots."""
+        size, scale = len(self.features), np.sqrt(self.strength * self._each("variance"))
+        groups = 1 if self.covariance == "tied" else num_states
+        spreads = np.tile(self._each("spread") / scale, (num_states, 1))
+        means = name("means", self._each("centre") + scale * normal("standard_means", spreads))
+        freedom = self.strength + np.arange(len(scale)) * self._is_joint
+        diagonal = xp.sqrt(chi_squared("bartlett_diagonal", np.tile(freedom, (groups, 1))))
+        if self._is_joint:
+            place = np.eye(size * size)[np.flatnonzero(np.tri(size, k=-1))]
+            below = normal("bartlett_below", np.ones((groups, len(place)))) @ place
+            bartlett = below.reshape((groups, size, size)) + diagonal[:, None, :] * np.eye(size)
+            root = scale[:, None] * xp.linalg.inv(bartlett) * np.tri(size)
+            covariances = root @ xp.swapaxes(root, -1, -2)
+        else:
+            root = scale / diagonal
+            covariances = root**2
+        shape = [num_states if dim == "state" else size for dim in _DIMS[self.covariance]]
+        name("covariances", covariances.reshape(tuple(shape)))
+        return means, root
+
+    def to_numpyro(self, num_states: int, values: np.ndarray) -> Any:
+        import jax.numpy as jnp
+        import numpyro
+        from numpyro import distributions as dist
+
+        means, root = self._declare(
+            jnp,
+            num_states,
+            lambda site, sd: numpyro.sample(site, dist.Normal(0.0, sd).to_event()),
+            lambda site, freedom: numpyro.sample(site, dist.Gamma(freedom / 2, 0.5).to_event()),
+            numpyro.deterministic,
+        )
+        if self._is_joint:
+            return dist.MultivariateNormal(means, scale_tril=root)
+        return dist.Normal(means, root)
+
+    def to_pymc(self, num_states: int, values: np.ndarray) -> Any:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        means, root = self._declare(
+            pt,
+            num_states,
+            lambda site, sd: pm.Normal(site, 0, sd),
+            lambda site, freedom: pm.Gamma(site, freedom / 2, 0.5),
+            pm.Deterministic,
+        )
+        return pm.MvNormal.dist(means, chol=root) if self._is_joint else pm.Normal.dist(means, root)
+
+    def sites(self, params: Arrays) -> Arrays:
+        scale = np.sqrt(self.strength * self._each("variance"))
+        grouped = self._grouped(params["covariances"])
+        sites = {"standard_means": (params["means"] - self._each("centre")) / scale}
+        if not self._is_joint:
+            return sites | {"bartlett_diagonal": scale**2 / grouped}
+        bartlett = np.linalg.inv(np.linalg.cholesky(grouped)) * scale
+        below = bartlett[:, *np.tril_indices(len(scale), -1)]
+        return sites | {
+            "bartlett_diagonal": bartlett.diagonal(0, 1, 2) ** 2,
+            "bartlett_below": below,
+        }
+
+    def check(self, name: str, value: np.ndarray) -> np.ndarray:
+        if name != "covariances":
+            return value
+        variances = value.diagonal(0, -2, -1) if self._is_joint else value
+        if not (variances > 0).all():
+            raise ValueError("covariances must hold positive variances")
+        if self._is_joint:
+            correlations = value / np.sqrt(variances[..., None] * variances[..., None, :])
+            symmetric = np.allclose(correlations, _transposed(correlations))
+            if not symmetric or np.linalg.eigvalsh(correlations).min() <= 1e-14:
+                raise ValueError("covariances must be symmetric and positive definite")
+        return value
+
+    def num_free(self, params: Arrays) -> int:
+        size, grouped = len(self.features), self._grouped(params["covariances"])
+        spreads = len(grouped) * size * (size + 1) // 2 if self._is_joint else grouped.size
+        return params["means"].size + spreads
+
+    def signature(self, params: Arrays) -> np.ndarray:
+        variances = self._variances(params)
+        unit = np.sqrt(30 * self._each("variance"))  # by default, about a state's share of the data
+        parts = [(params["means"] - self._each("centre")) / unit, np.log(variances / unit**2) / 4]
+        if self._is_joint and self.covariance == "full":
+            rows, columns = np.tril_indices(len(unit), -1)
+            products = variances[..., rows] * variances[..., columns]
+            parts.append(params["covariances"][..., rows, columns] / np.sqrt(4 * products))
+        return np.concatenate(parts, axis=-1)
+
+    def affinity(self, one: Arrays, other: Arrays) -> np.ndarray:
+        a, b = (
+            self._matrices(p)
+            if self._is_joint
+            else self._variances(p)[:, None] * np.eye(len(self.features))
+            for p in (one, other)
+        )
+        shift, middle = one["means"] - other["means"], (a + b) / 2
+        sizes = np.linalg.slogdet(np.array([a, b, middle]))[1]
+        distance = np.vecdot(shift, np.linalg.solve(middle, shift[..., None])[..., 0])
+        return np.exp((sizes[0] + sizes[1] - 2 * sizes[2]) / 4 - distance / 8)
+
+    def sort_key(self, params: Arrays) -> np.ndarray:
+        return params["means"][:, 0]

@@ -1,0 +1,119 @@
+"""Counts."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import gammaln
+
+from latentzoo.inference.protocols import Arrays
+from latentzoo.models.emissions.base import Emission
+from latentzoo.models.priors import Gamma
+
+
+def _totals(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each state's weighted sum of each feature, and its weighted number of them."""
+    seen = ~np.isnan(values)
+    return weights @ np.where(seen, values, 0.0), weights @ seen.astype(float)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Poisson(Emission):
+    """Independent counts: ``value[j] ~ Poisson(rates[state, j])``, with ``rates ~ prior``.
+
+    Parameters
+    ----------
+    prior : Gamma, optional
+        By default exponential, with the largest count as its mean; or 20 when simulating.
+    """
+
+    prior: Any = None
+
+    discrete: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.prior, Gamma | None):
+            raise ValueError(f"prior must be a Gamma, not {self.prior!r}")
+
+    @property
+    def variables(self) -> dict[str, tuple[str, ...]]:
+        return {"rates": ("state", "feature")}
+
+    def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
+        largest = 20 if values is None else max(1.0, float(np.nanmax(values)))
+        return dataclasses.replace(self, prior=self.prior or Gamma(1, 1 / largest))
+
+    def for_checking(self) -> Self:
+        return type(self)(prior=Gamma(2, 0.2), features=2)
+
+    def distribution(self, params: Arrays) -> Any:
+        from scipy import stats  # slow to import
+
+        return stats.poisson(params["rates"])
+
+    def log_density(self, params: Arrays, values: np.ndarray) -> np.ndarray:
+        rates, seen = params["rates"], ~np.isnan(values.T)
+        counts, silent = np.where(seen, values.T, 0.0), rates == 0
+        logs = np.log(rates + silent) @ counts - rates @ seen - gammaln(counts + 1).sum(axis=0)
+        return np.where(silent @ counts > 0, -np.inf, logs) if silent.any() else logs
+
+    def sample(
+        self, params: Arrays, states: np.ndarray, rng: np.random.Generator, like: Any = None
+    ) -> np.ndarray:
+        return rng.poisson(params["rates"][states])
+
+    def estimate(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
+        total, number = _totals(values, weights)
+        unused = np.full(total.shape, self.prior.shape / self.prior.rate)
+        return {"rates": np.divide(total, number, out=unused, where=number > 1e-290)}
+
+    def mode(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
+        if self.prior.shape < 1:
+            raise ValueError("with a shape below 1 the posterior density of rates has no maximum")
+        total, number = _totals(values, weights)
+        return {"rates": (total + (self.prior.shape - 1)) / (number + self.prior.rate)}
+
+    def draw(
+        self,
+        values: np.ndarray,
+        weights: np.ndarray,
+        params: Arrays | None,
+        rng: np.random.Generator,
+    ) -> Arrays:
+        total, number = _totals(values, weights)
+        return {"rates": rng.standard_gamma(self.prior.shape + total) / (self.prior.rate + number)}
+
+    def log_prior(self, params: Arrays) -> float:
+        return self.prior.log_density(np.maximum(params["rates"], 1e-300))
+
+    def to_numpyro(self, num_states: int, values: np.ndarray) -> Any:
+        import numpyro
+        from numpyro import distributions as dist
+
+        prior = dist.Gamma(self.prior.shape, self.prior.rate).expand((num_states, values.shape[1]))
+        return dist.Poisson(numpyro.sample("rates", prior.to_event()))
+
+    def to_pymc(self, num_states: int, values: np.ndarray) -> Any:
+        import pymc as pm
+
+        prior = np.array([self.prior.shape, self.prior.rate])
+        return pm.Poisson.dist(pm.Gamma("rates", *prior, shape=(num_states, values.shape[1])))
+
+    def sites(self, params: Arrays) -> Arrays:
+        return {"rates": np.maximum(params["rates"], 1e-3)}
+
+    def check(self, name: str, value: np.ndarray) -> np.ndarray:
+        if (value < 0).any():
+            raise ValueError("rates cannot be negative")
+        return value
+
+    def guess(self, values: np.ndarray, num_states: int, rng: np.random.Generator) -> np.ndarray:
+        return super().guess(np.sqrt(values, dtype=float), num_states, rng)
+
+    def signature(self, params: Arrays) -> np.ndarray:
+        return np.sqrt(params["rates"])
+
+    def sort_key(self, params: Arrays) -> np.ndarray:
+        return params["rates"][:, 0]

@@ -1,0 +1,297 @@
+"""The verbs of a fitted Markov chain."""
+
+import functools
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import logsumexp
+
+from latentzoo.data import Sequences
+from latentzoo.data.checks import sequence_lengths, whole_number
+from latentzoo.inference.engines import EM, NUTS, VI, Direct
+from latentzoo.inference.fit import Fit
+from latentzoo.models.base import Simulation, resolve_seed
+from latentzoo.models.criteria import Criteria
+from latentzoo.models.markov import rows as chains
+from latentzoo.models.markov.contexts import Contexts, Moves, moves_of
+from latentzoo.models.markov.rows import Rows, cells
+from latentzoo.models.simplex import log
+from latentzoo.models.states import forecasts, graphs
+
+_MOST_AVERAGED = 10_000  # probabilities; a larger chain's n-step results use its posterior mean
+_MOST_DRAWS, _MOST_POWERED = 1000, 1100
+
+
+def _occurrences(*keys: np.ndarray) -> np.ndarray:
+    """Return how many times each combination of keys has come up before."""
+    return pd.Series(keys[0]).groupby(list(keys)).cumcount().to_numpy()
+
+
+class MarkovFit(Criteria, Fit):
+    """A fitted Markov chain. Verbs take data as ``fit`` does, and by default the training data."""
+
+    data: Sequences
+    _units: ClassVar[tuple[str, ...]] = ("observation", "sequence")
+
+    @cached_property
+    def _tally(self) -> Any:
+        return self.model.tally(self.data)
+
+    @cached_property
+    def _states(self) -> pd.Index:
+        return pd.Index(self.model.states, name="state")
+
+    @cached_property
+    def _rows(self) -> Rows:
+        """The point summary."""
+        if isinstance(self.engine, Direct):
+            return Rows.from_counts(self._tally.counts, self.model.concentration)
+        if isinstance(self.engine, EM):
+            return self.model.maximum(self._tally.counts, self.engine.map)
+        return Rows.from_table(self.model.joined({k: v.values for k, v in self.params.items()}))
+
+    def _tables(self, draws: xr.Dataset | None = None) -> np.ndarray:
+        """Return draws of the (context, state) probabilities, with the chains end to end."""
+        if draws is None:
+            most = max(1, _MOST_DRAWS // len(self.chains))
+            draws = self.draws.get(list(self.model.variables), max_draws=most)
+        self.model.need_dense("this")
+        return self.model.joined({k: np.concatenate(v.values) for k, v in draws.items()})
+
+    def _checked(self, data: Any) -> Sequences:
+        if data is None and not self.data.num_steps:
+            raise ValueError("a fit made by with_params has no data of its own; pass some")
+        return self.data if data is None else self.model.check_data(data)
+
+    def _score(self, data: Any, skip_unknown: bool) -> tuple[float, int]:
+        data = self._checked(data)
+        codes = data.codes(self.model.states, skip_unknown=skip_unknown)
+        _, histories, targets, sequences = moves_of(codes, data.offsets, self.model.order)
+        contexts = self._tally.contexts.find(histories)
+        if isinstance(self.engine, NUTS | VI):
+            each = [
+                np.bincount(sequences, log(table)[contexts, targets]) for table in self._tables()
+            ]
+            total = (logsumexp(each, axis=0) - np.log(len(each))).sum()
+        elif isinstance(self.engine, Direct):
+            # Polya's urn: with the probabilities integrated out, a sequence's earlier moves count.
+            counts, prior = self._tally.counts, self.model.concentration
+            same = Contexts(histories, len(self._states)).find(histories)
+            above = cells(counts, contexts, targets) + _occurrences(sequences, same, targets)
+            below = counts.sum(axis=1)[contexts] + _occurrences(sequences, same)
+            total = np.log((above + prior) / (below + prior * len(self._states))).sum()
+        else:
+            total = log(self._rows.at(contexts, targets)).sum()
+        return float(total), len(targets)
+
+    def score(self, data: Any = None, *, skip_unknown: bool = False) -> float:
+        """Return the sum over sequences of each one's log predictive probability.
+
+        Steps at a gap, or within `order` after one, are left out. A state that the model does not
+        have is an error, or with `skip_unknown` a gap.
+        """
+        return self._score(data, skip_unknown)[0]
+
+    def probability(self, data: Any) -> float:
+        """Return the probability of a sequence, ``exp(score(data))``."""
+        return float(np.exp(self.score(data)))
+
+    def cross_entropy(self, data: Any = None, *, skip_unknown: bool = False) -> float:
+        """Return minus `score`, in bits for each step scored: the log of the perplexity."""
+        total, count = self._score(data, skip_unknown)
+        if not count:
+            raise ValueError("no step can be scored: each is a gap or unknown, or follows one")
+        return float(-total / count / np.log(2))
+
+    def _history(self, codes: np.ndarray) -> tuple[int, ...]:
+        recent = codes[max(0, len(codes) - self.model.order) :].astype(int)
+        if (recent < 0).any():
+            raise ValueError(f"the last {self.model.order} states must be known, not gaps")
+        return (*[0] * (self.model.order - len(recent)), *(recent + 1).tolist())
+
+    def _endings(self, data: Any) -> tuple[Sequences, list[tuple[int, ...]]]:
+        """Return the history that each sequence ends with. A lone state is a sequence."""
+        data = self._checked([data] if np.isscalar(data) and data in self._states else data)
+        parts = np.split(data.codes(self.model.states), data.offsets[1:-1])
+        return data, list(map(self._history, parts))
+
+    def _averaged(self, steps: int) -> list[Rows]:
+        few = (
+            self.model.is_dense and self._rows.listed.shape[0] * len(self._states) <= _MOST_AVERAGED
+        )
+        if steps > 1 and few and self.draws.count > 1:
+            return list(map(Rows.from_table, self._tables()))
+        return [self._rows]
+
+    def _ahead(self, rows: Rows, context: int, steps: int) -> Iterator[np.ndarray]:
+        yield (states := rows.table([context])[0])
+        if steps > 1 and self.model.order != 1:
+            moves = chains.between_contexts(rows, self.model.successors)
+            weights = np.eye(1, moves.shape[0], context)[0]
+        for _ in range(steps - 1):
+            weights = np.append(0, states) if self.model.order == 1 else weights @ moves
+            yield (states := rows.mix(weights))
+
+    def forecast(self, data: Any = None, *, steps: int = 1) -> Any:
+        """Return a DataFrame of each state's probability at each of the next `steps` steps.
+
+        Only a sequence's last `order` states matter, and `data` may be just one state.
+        """
+        whole_number("steps", steps, most=10**8 // len(self._states))
+        (data, histories), each = self._endings(data), self._averaged(steps)
+        contexts = self._tally.contexts.find(np.array(histories, int))
+
+        @functools.cache
+        def shares(context: int) -> Any:
+            return sum(np.array(list(self._ahead(rows, context, steps))) for rows in each) / len(
+                each
+            )
+
+        return data.per_sequence(
+            lambda n, times: pd.DataFrame(
+                shares(contexts[n]), forecasts.future_index(times, steps), self._states, copy=True
+            )
+        )
+
+    def transition_matrix(self, steps: int = 1) -> pd.DataFrame:
+        """Return the probability of each state `steps` steps after each state, or each context."""
+        self.model.need_dense("a whole matrix")
+        small = len(self.model.successors) <= _MOST_POWERED
+        whole_number("steps", steps, most=2**40 if small else 10_000)
+        total: Any = 0
+        each = self._averaged(steps)
+        for rows in each:
+            moves, table = chains.between_contexts(rows, self.model.successors), rows.table()
+            if small:
+                table = np.linalg.matrix_power(moves.toarray(), steps - 1) @ table
+            for _ in range(0 if small else steps - 1):
+                table = moves @ table
+            total = total + table / table.sum(axis=1, keepdims=True) / len(each)
+        if not self.model.order:
+            return pd.DataFrame(
+                np.tile(total, (len(self._states), 1)),
+                self._states,
+                self._states.rename("next_state"),
+            )
+        dim = self.model.variables["transition"][0]
+        return pd.DataFrame(
+            total[1:], self.model.coords()[dim].rename(dim), self._states.rename("next_state")
+        )
+
+    def closed_classes(self) -> pd.DataFrame:
+        """Return a row for each set of states that the chain of `params` never leaves.
+
+        Each has its ``states``, its ``period`` and its own ``stationary`` distribution. A state in
+        none of them is transient.
+        """
+        rows, through_even = self._rows, self.model.order == 1
+        moves = chains.between_contexts(rows, None if through_even else self.model.successors)
+        found = []
+        for members in graphs.closed_classes(moves):
+            within, weights = moves[members][:, members], np.zeros(len(rows.even))
+            weights[members] = chains.stationary(within)
+            shares = rows.mix(weights[:-1] / weights[:-1].sum())
+            # A row with an even part can stay where it is.
+            period = 1 if rows.even[members].any() else graphs.period(within)
+            reached = rows.mix(np.isin(np.arange(len(weights) - 1), members)) > 0
+            distribution = pd.Series(shares, self._states, name="stationary")
+            found.append((self._states[reached].tolist(), period, distribution))
+        return pd.DataFrame(found, columns=["states", "period", "stationary"])
+
+    def stationary(self) -> pd.Series:
+        """Return the long-run share of time in each state, for the chain of `params`.
+
+        A periodic chain has these shares without ever settling; ``attrs["period"]`` says so. With
+        several closed classes there is no one answer, and the error lists them.
+        """
+        classes = self.closed_classes()
+        if len(classes) > 1:
+            listed = "; ".join(str(states[:5]) for states in classes["states"][:5])
+            raise ValueError(
+                f"the chain is reducible, with {len(classes):,} closed classes ({listed}), so its "
+                "long run depends on its start; closed_classes() gives each one's distribution"
+            )
+        shares = classes["stationary"][0]
+        shares.attrs["period"] = int(classes["period"][0])
+        return shares
+
+    def sample(
+        self,
+        num_steps: Any,
+        *,
+        num_sequences: int | None = None,
+        after: Any = None,
+        seed: int | None = None,
+    ) -> Simulation:
+        """Draw sequences from `params`: from the start, or to follow the states in `after`."""
+        lengths, rng = (
+            sequence_lengths(num_steps, num_sequences),
+            np.random.default_rng(resolve_seed(seed)),
+        )
+        history = (0,) * self.model.order if after is None else self._endings(after)[1][-1]
+        states = self._rows.walk(self._tally.contexts, history, lengths, rng)
+        return Simulation(self.model.sequences(states, lengths), self.params, xr.Dataset())
+
+    @property
+    def num_parameters(self) -> int:
+        """The number of free parameters in the contexts that occur in the data."""
+        return int((self._tally.counts.sum(axis=1) > 0).sum()) * (len(self._states) - 1)
+
+    def _maximised(self) -> tuple[float, int]:
+        return self._score(None, False)
+
+    def _by_move(self, values: Any, draws: xr.Dataset | None = None) -> xr.Dataset:
+        coords = {} if draws is None else {"chain": draws["chain"], "draw": draws["draw"]}
+        coords["time"] = self._tally.moves.steps
+        shape = [len(labels) for labels in coords.values()]
+        return xr.Dataset({"observations": (list(coords), np.reshape(values, shape))}, coords)
+
+    def _observed(self) -> xr.Dataset:
+        self._checked(None)
+        return self._by_move(self._tally.moves.targets)
+
+    def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
+        logs, moves = log(self._tables(draws)), self._tally.moves
+        if unit != "sequence":
+            return self._by_move(self._given_the_others(logs, moves), draws)
+        contexts, count = self._tally.contexts.find(moves.histories), len(self.data)
+        totals = [
+            np.bincount(moves.sequences, table[contexts, moves.targets], count) for table in logs
+        ]
+        coords = {"chain": draws["chain"], "draw": draws["draw"], "sequence": range(count)}
+        shape = [len(labels) for labels in coords.values()]
+        return xr.Dataset({"observations": (list(coords), np.reshape(totals, shape))}, coords)
+
+    def _given_the_others(self, logs: np.ndarray, moves: Moves) -> np.ndarray:
+        """A state matters to its own move and to the next `order`; try every state in its place."""
+        find, order = self._tally.contexts.find, self.model.order
+        own, result = find(moves.histories), np.empty((len(logs), len(moves.steps)))
+        later = []
+        for lag in range(1, order + 1):
+            move = np.minimum(moves.steps.searchsorted(moves.steps + lag), len(own) - 1)
+            follows = (moves.steps[move] == moves.steps + lag) & (
+                moves.sequences[move] == moves.sequences
+            )
+            move = move[follows]
+            changed = np.repeat(moves.histories[move, None], len(self._states), axis=1)
+            changed[..., order - lag] = np.arange(len(self._states)) + 1
+            contexts = find(changed.reshape(-1, order)).reshape(changed.shape[:2])
+            later.append((follows, contexts, moves.targets[move, None]))
+        for table, target in zip(logs, result, strict=True):
+            weights = table[own]
+            for follows, contexts, targets in later:
+                weights[follows] += table[contexts, targets]
+            target[:] = weights[np.arange(len(own)), moves.targets] - np.logaddexp.reduce(
+                weights, axis=1
+            )
+        return result
+
+    def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
+        rng, start = np.random.default_rng(self.seed), (0,) * self.model.order
+        rest = self._tally.contexts, start, self.data.lengths.tolist(), rng
+        drawn = [Rows.from_table(table).walk(*rest) for table in self._tables(draws)]
+        return self._by_move(np.array(drawn)[:, self._tally.moves.steps], draws)

@@ -1,0 +1,1 @@
+"""What HMMs and mixtures share: a hidden state behind each observation."""

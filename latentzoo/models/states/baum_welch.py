@@ -1,0 +1,106 @@
+"""EM for a model of hidden states, and the starting points that every engine uses."""
+
+from typing import Any
+
+import numpy as np
+
+from latentzoo.inference import climb
+from latentzoo.inference.kernels.passes import Counts
+from latentzoo.inference.protocols import Arrays
+from latentzoo.models.states.dynamics import Dynamics
+from latentzoo.models.states.observations import Observations
+
+_SAMPLE = 2048  # steps that a start is guessed from, and 32 more for each state
+
+
+class BaumWelch:
+    """The E-step is forward-backward; the dynamics and the emission each take their own M-step."""
+
+    def __init__(
+        self, dynamics: Dynamics, observations: Observations, map: bool, init: Arrays | None
+    ) -> None:
+        self._dynamics, self._data, self._map, self._init = dynamics, observations, map, init or {}
+        self._emission, known = observations.emission, observations.known
+        self._fit_emission = self._emission.mode if map else self._emission.estimate
+        self.num_observations = observations.num_seen
+        self.has_local_optima = observations.steps.num_states > 1 and bool(
+            known is None or (known < 0).any()
+        )
+
+    def start(self, rng: np.random.Generator, number: int) -> Arrays:
+        """Even restarts group the steps by value. Odd ones give each state a stretch of time."""
+        steps, by_time = self._data.steps, self._dynamics.linked and number % 2 == 1
+        stay = 1 - 10 ** rng.uniform(-3, -0.5) if by_time else rng.uniform(0, 0.9)
+        params = self._dynamics.start(
+            stay if not self._init else 0.5, (len(steps.offsets) - 1) / steps.count
+        )
+        if not self._emission.variables.keys() <= self._init.keys():
+            params |= self._fit_emission(self._data.values, self._guess(rng, by_time), None)
+        return params | self._init
+
+    def _guess(self, rng: np.random.Generator, by_time: bool) -> np.ndarray:
+        data, size = self._data, self._data.steps.num_states
+        seen = data.seen_steps()
+        weights = np.zeros((size, data.steps.num_rows))
+        if by_time:
+            length = max(2, int(len(seen) / size * 10 ** rng.uniform(-1, 0)))
+            for row, first in zip(
+                weights, np.sort(rng.integers(len(seen), size=size)), strict=True
+            ):
+                np.add.at(row, data.rows_of(seen[max(0, first - length) : first + length]), 1)
+        else:
+            most = _SAMPLE + 32 * size
+            picked = rng.choice(seen, most, replace=False) if len(seen) > most else seen
+            shares = self._emission.guess(data.each[picked], size, rng)
+            np.add.at(weights.T, data.rows_of(picked), shares.T)
+        if data.known is not None:
+            labelled = seen[data.known[seen] >= 0]
+            weights[:, labelled] = weights[np.unique(data.known[labelled])] = 0
+            weights[data.known[labelled], labelled] = 1
+        # A little of everything, so that no state starts with no spread or an impossible value.
+        everything = np.bincount(data.rows_of(seen), minlength=data.steps.num_rows) / len(seen)
+        blur = (0.2 if by_time else 0.002) * weights.sum(axis=1, keepdims=True) + 0.01
+        return weights + blur * everything
+
+    def _log_prior(self, params: Arrays) -> float:
+        return (
+            self._dynamics.log_prior(params) + self._emission.log_prior(params) if self._map else 0
+        )
+
+    def expect(self, params: Arrays) -> tuple[float, Counts]:
+        """Return the objective at these parameters, and the expected counts."""
+        links, table = self._dynamics.links(params), self._data.table(params)
+        counts = self._data.steps.expected_counts(links, table)
+        return counts.log_likelihood + self._log_prior(params), counts
+
+    def objective(self, params: Arrays) -> float:
+        """Return the objective alone."""
+        links, table = self._dynamics.links(params), self._data.table(params)
+        return float(self._data.steps.log_likelihoods(links, table).sum()) + self._log_prior(params)
+
+    def maximise(self, params: Arrays, counts: Any) -> Arrays:
+        """Return parameters whose objective is no lower."""
+        weights = self._data.without_gaps(counts.weights)
+        emission = self._fit_emission(self._data.values, weights, params)
+        return self._dynamics.estimate(counts.links, params, self._map) | emission
+
+
+def settled_start(
+    dynamics: Dynamics, observations: Observations, init: Arrays | None, rng: np.random.Generator
+) -> Arrays:
+    """Return where a chain or VI begins: at `init`, or after the best of a few short runs of EM.
+
+    From a random point they would often stay in a mode of negligible mass.
+    """
+    # The prior keeps a state from collapsing onto one value, where a maximum exists to be found.
+    try:
+        climber = BaumWelch(dynamics, observations, True, init)
+        climber.maximise(first := climber.start(rng, 0), climber.expect(first)[1])
+    except ValueError:
+        climber = BaumWelch(dynamics, observations, False, init)
+    if init is not None:
+        return climber.start(rng, 0)
+    gain, tries = 1e-6 * climber.num_observations, 6 if climber.has_local_optima else 1
+    runs = [climb.advance(climber, climb.begin(climber, rng, n), 20, gain) for n in range(tries)]
+    best = max(runs, key=lambda run: run.history[-1]).params
+    return climb.advance(climber, climb.Run(best, [], best), 100, gain).params

@@ -1,0 +1,185 @@
+"""The verbs that fitted HMMs and mixtures share."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import logsumexp
+
+from latentzoo.data import Sequences
+from latentzoo.data.checks import whole_number
+from latentzoo.inference.chains import row
+from latentzoo.inference.fit import Fit
+from latentzoo.inference.kernels.messages import Links
+from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.relabel import reorder
+from latentzoo.models.base import Simulation, resolve_seed
+from latentzoo.models.criteria import Criteria
+from latentzoo.models.states.observations import Observations
+
+MAX_DRAWS = 1000
+
+
+class Point(NamedTuple):
+    """One value of the parameters, in inner form."""
+
+    params: Arrays
+    links: Links
+
+
+class StateFit(Criteria, Fit):
+    """A fitted model of hidden states.
+
+    Verbs take data as ``fit`` does, and use the training data if given none. Those of a Bayesian
+    fit average over at most `max_draws` evenly spaced draws.
+    """
+
+    data: Sequences
+
+    def _point(self, shown: Arrays) -> Point:
+        params = self.model.inner(shown)
+        return Point(params, self.model.dynamics.links(params))
+
+    @cached_property
+    def _summary(self) -> Point:
+        if self.draws.count == len(self.chains) == 1:
+            return self._point(self.chain_means(0))
+        return self._point({name: self.params[name].values for name in self.model.variables})
+
+    def _points(self, max_draws: int, *, by_state: bool) -> list[Point]:
+        """Return draws to average over. Results `by_state` use only chains that share a mode."""
+        whole_number("max_draws", max_draws)
+        if self.draws.count == len(self.chains) == 1:
+            return [self._summary]
+        chains = self.summarised_chains if by_state else range(len(self.chains))
+        each = min(self.draws.count, max(1, max_draws // len(chains)))
+        taken = np.linspace(self.draws.count - 1, 0, each).astype(int)
+        traces = (
+            reorder(self.model, row(self.chains[c].trace, taken), self.orders[c]) for c in chains
+        )
+        return [self._point(row(trace, i)) for trace in traces for i in range(each)]
+
+    def _observe(self, data: Any, y: Any = None) -> tuple[Sequences, Observations]:
+        if data is None and not self.data.num_steps:
+            raise ValueError("a fit made by with_params has no data of its own; pass some")
+        data = self.data if data is None else self.model.check_data(data)
+        data = data if y is None else data.with_states(y)
+        return data, self.model.observe(data, labelled=y is not None)
+
+    @cached_property
+    def _state_names(self) -> pd.Index:
+        return self.model.coords()[self.model.label].rename(self.model.label)
+
+    def score(self, data: Any = None, *, y: Any = None, max_draws: int = MAX_DRAWS) -> float:
+        """Return the sum, over sequences or a mixture's rows, of each one's log predictive density.
+
+        With known states `y`, it is the joint density of the data and those states.
+        """
+        seen, points = self._observe(data, y)[1], self._points(max_draws, by_state=False)
+        each = (seen.steps.log_likelihoods(p.links, seen.table(p.params)) for p in points)
+        total = next(each)
+        for logs in each:
+            total = np.logaddexp(total, logs)
+        return float(total.sum() - len(total) * np.log(len(points)))
+
+    def _best_states(self, data: Any, y: Any) -> Any:
+        data, seen = self._observe(data, y)
+        states = seen.steps.path(self._summary.links, seen.table(self._summary.params))[1]
+        names = self.model.states
+        return data.like(
+            states if names is None else np.array(names)[states], name=self.model.label
+        )
+
+    def _mean_marginals(self, seen: Observations, want: str, max_draws: int) -> np.ndarray:
+        points = self._points(max_draws, by_state=True)
+        each = (seen.steps.marginals(p.links, seen.table(p.params), want) for p in points)
+        total = next(each)
+        for weights in each:
+            total += weights
+        return total if len(points) == 1 else total / len(points)
+
+    def _state_probabilities(self, data: Any, y: Any, want: str, max_draws: int) -> Any:
+        data, seen = self._observe(data, y)
+        return data.like(self._mean_marginals(seen, want, max_draws), self._state_names)
+
+    def _sample(self, lengths: list[int], seed: int | None) -> Simulation:
+        rng = np.random.default_rng(resolve_seed(seed))
+        return self.model.simulate_from(self._summary.params, lengths, rng)
+
+    @property
+    def num_parameters(self) -> int:
+        """The number of free parameters."""
+        return self.model.dynamics.num_free + self.model.emission.num_free(self._summary.params)
+
+    def _maximised(self) -> tuple[float, int]:
+        seen, (params, links) = self.model.observe(self.data), self._summary
+        return float(seen.steps.log_likelihoods(links, seen.table(params)).sum()), seen.num_seen
+
+    # ArviZ
+
+    @property
+    def _step_dim(self) -> str:
+        return "time" if self.model.dynamics.linked else "row"
+
+    def _by_step(self, values: np.ndarray, draws: xr.Dataset | None = None) -> xr.Dataset:
+        """Label an array of ([chain, draw,] step [, feature]), and leave out the gaps."""
+        index, dim = self.data.index, self._step_dim
+        usable = index is not None and index.nlevels == 1 and index.is_unique
+        coords = {dim: index.rename(dim) if usable else np.arange(self.data.num_steps)}  # type: ignore[union-attr]
+        if draws is not None:
+            coords = {"chain": draws["chain"].values, "draw": draws["draw"].values, **coords}
+        if values.ndim > len(coords) and values.shape[-1] > 1:
+            coords |= [next(iter(self.model.emission.coords.items()))]
+            coords = {
+                name: pd.Index(list(v)) if isinstance(v, tuple) else v for name, v in coords.items()
+            }
+        values = values.reshape([len(labels) for labels in coords.values()])
+        seen = self._observe(None)[1].seen_steps()
+        return xr.Dataset({"observations": (list(coords), values)}, coords).isel({dim: seen})
+
+    def _each_draw(self, draws: xr.Dataset) -> Iterator[Point]:
+        arrays = {name: draws[name].values for name in self.model.variables}
+        shape = draws.sizes["chain"], draws.sizes["draw"]
+        return (self._point(row(arrays, index)) for index in np.ndindex(shape))
+
+    def _gathered(self, draws: xr.Dataset, function: Any) -> np.ndarray:
+        values = np.array([function(point) for point in self._each_draw(draws)])
+        return values.reshape(draws.sizes["chain"], draws.sizes["draw"], *values.shape[1:])
+
+    def _observed(self) -> xr.Dataset:
+        return self._by_step(self._observe(None)[1].each)
+
+    def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
+        seen = self.model.observe(self.data)
+        steps, everything = seen.steps, slice(seen.steps.num_rows)
+
+        def whole(point: Point) -> np.ndarray:
+            return steps.log_likelihoods(point.links, seen.table(point.params))
+
+        def given_the_others(point: Point) -> np.ndarray:
+            weights = steps.marginals(point.links, seen.table(point.params), "others").T
+            weights = weights + seen.ruled_out(slice(None))
+            own = seen.evidence(point.params, everything)[:, seen.rows_of(np.arange(steps.count))]
+            return logsumexp(weights + own, axis=0) - logsumexp(weights, axis=0)
+
+        if unit != "sequence":
+            return self._by_step(self._gathered(draws, given_the_others), draws)
+        coords = {"chain": draws["chain"], "draw": draws["draw"], "sequence": range(len(self.data))}
+        return xr.Dataset({"observations": (list(coords), self._gathered(draws, whole))}, coords)
+
+    def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
+        seen, rng = self.model.observe(self.data), np.random.default_rng(self.seed)
+        nothing = np.zeros((self.model.size, seen.steps.num_rows))
+
+        def replicate(point: Point) -> np.ndarray:
+            # A path with no evidence but the lengths and the known states.
+            key = int(rng.bit_generator.random_raw())
+            states = seen.steps.path(point.links, lambda s: nothing[:, s] + seen.ruled_out(s), key)[
+                1
+            ]
+            return self.model.emission.sample(point.params, states, rng, seen.each)
+
+        return self._by_step(self._gathered(draws, replicate), draws)

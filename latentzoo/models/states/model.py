@@ -1,0 +1,396 @@
+"""The part of a model's description that is the same for HMMs and mixtures."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from latentzoo.data import Sequences
+from latentzoo.data.checks import check_choice
+from latentzoo.data.columns import Symbols, as_symbols, encode
+from latentzoo.inference.chains import Chain
+from latentzoo.inference.engines import EM, NUTS, VI, Engine, Gibbs, Given
+from latentzoo.inference.fit import Fit
+from latentzoo.inference.protocols import Arrays, Labels, Sampler, Selection
+from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
+from latentzoo.models.emissions import Emission
+from latentzoo.models.states.baum_welch import BaumWelch, settled_start
+from latentzoo.models.states.dynamics import MAX_SIMULATED, Dynamics
+from latentzoo.models.states.observations import Observations
+from latentzoo.models.states.samplers import BlockedSampler
+
+MAX_STATES = 1000
+MAX_CELLS = 2**29  # steps times states; a fit holds about three such tables, 12 GiB
+_FEATURES = ("feature", "other_feature")
+_MOST_MONITORED, _PROBED = 2500, 12
+
+FitType = TypeVar("FitType", bound=Fit)
+
+
+class StateModel(Model[FitType]):
+    """A model in which a hidden state emits each observation.
+
+    Inside, parameters always have their feature dimensions. Those that users see, and fits hold,
+    drop them when there is one feature: `shown` and `inner` convert.
+    """
+
+    data_type: ClassVar[type[Sequences]] = Sequences
+    label: ClassVar[str] = "state"
+
+    emission: Emission
+    states: Symbols | None  # their names
+    anchored: tuple[int, ...]  # those that known states or named starting values tell apart
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of states."""
+
+    @cached_property
+    @abstractmethod
+    def dynamics(self) -> Dynamics:
+        """How the states follow one another."""
+
+    def __repr__(self) -> str:
+        return brief_repr(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+    def _replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def _checked_names(self) -> dict[str, Any]:
+        states = as_symbols("states", self.states)
+        if states is not None and len(states) != self.size:
+            raise ValueError(f"states must hold {self.size} names, not {len(states)}")
+        return {"states": states, "anchored": tuple(map(int, self.anchored))}
+
+    # Dimensions
+
+    @cached_property
+    def _inner_dims(self) -> dict[str, tuple[str, ...]]:
+        own = self.emission.variables.items()
+        renamed = {k: tuple(self.label if d == "state" else d for d in dims) for k, dims in own}
+        return self.dynamics.variables | renamed
+
+    @cached_property
+    def _labels(self) -> dict[str, Any]:
+        states = self.states or range(self.size)
+        return {self.label: states, "next_state": states, **self.emission.coords}
+
+    @cached_property
+    def variables(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of each parameter."""
+        dropped = _FEATURES if len(self.emission.features or ()) == 1 else ()
+        return {
+            k: tuple(d for d in dims if d not in dropped) for k, dims in self._inner_dims.items()
+        }
+
+    def _shape(self, dims: tuple[str, ...]) -> tuple[int, ...]:
+        return tuple(len(self._labels[dim]) for dim in dims)
+
+    def _reshaped(self, values: Arrays, old: Mapping[str, Any], new: Mapping[str, Any]) -> Arrays:
+        return {
+            name: array.reshape(array.shape[: array.ndim - len(old[name])] + self._shape(new[name]))
+            for name, array in values.items()
+            if name in old
+        }
+
+    def shown(self, params: Arrays) -> Arrays:
+        """Return inner parameters, or draws of them, with the dimensions that users see."""
+        return self._reshaped(params, self._inner_dims, self.variables)
+
+    def inner(self, params: Arrays) -> Arrays:
+        """Undo `shown`."""
+        return self._reshaped(params, self.variables, self._inner_dims)
+
+    def coords(self, data: Any = None) -> dict[str, Any]:
+        """Return the states, and the features or symbols."""
+        used = {dim for dims in self.variables.values() for dim in dims}
+        return {dim: pd.Index(list(labels)) for dim, labels in self._labels.items() if dim in used}
+
+    def constants(self) -> xr.Dataset:
+        """The priors are the model's attributes, so this is empty."""
+        return xr.Dataset()
+
+    @property
+    def monitored(self) -> list[str]:
+        """The parameters of up to 2,500 numbers, and those with one for each state."""
+        sizes = {name: np.prod(self._shape(dims)) for name, dims in self.variables.items()}
+        return [name for name, size in sizes.items() if size <= _MOST_MONITORED]
+
+    def _groups(self) -> np.ndarray:
+        """Two states are exchangeable if neither is anchored and a swap changes no prior."""
+        groups = np.arange(self.size)
+        priors = [prior.concentration for prior in self.dynamics.priors]
+
+        def can_swap(i: int, j: int) -> bool:
+            swap = np.arange(self.size + 1)
+            swap[[i, j]] = j, i
+            for prior in priors:
+                if prior.ndim == 1:
+                    same = prior[i] == prior[j]
+                else:
+                    rows, columns = swap[: len(prior)], swap[: prior.shape[1]]
+                    same = (prior[i] == prior[j, columns]).all() and (
+                        prior[:, i] == prior[rows, j]
+                    ).all()
+                if not same:
+                    return False
+            return True
+
+        leaders: list[int] = []
+        for state in sorted(set(range(self.size)) - set(self.anchored)):
+            groups[state] = next((first for first in leaders if can_swap(first, state)), state)
+            leaders += [state] * int(groups[state] == state)
+        return groups
+
+    @cached_property
+    def labels(self) -> Labels:
+        """States are matched by their emissions, and numbered from the lowest mean up.
+
+        Two overlap by one less the Hellinger distance between their emissions.
+        """
+        emission, inner = self.emission, self.inner
+
+        def overlap(one: Arrays, other: Arrays) -> np.ndarray:
+            return 1 - np.sqrt(np.maximum(1 - emission.affinity(inner(one), inner(other)), 0))
+
+        return Labels(
+            dim=self.label,
+            groups=self._groups(),
+            signature=lambda values: emission.signature(inner(values)),
+            overlap=overlap,
+            sort_key=lambda values: emission.sort_key(inner(values)),
+            other_dims=("next_state",),
+        )
+
+    # Data
+
+    def check_data(self, data: Any) -> Sequences:
+        """Return the data as `data_type`."""
+        return self.data_type.of(data)
+
+    def _with_state_names(self, data: Sequences) -> Self:
+        """Name the states after those that are known, unless these are their numbers."""
+        names = data.state_names
+        if self.states is not None or set(names) <= set(range(self.size)):
+            return self
+        if len(names) > self.size:
+            raise ValueError(
+                f"there are {len(names):,} known states, but the model has {self.size}"
+            )
+        spare = (f"{self.label} {k}" for k in range(len(names), self.size))
+        return self._replace(states=(*names, *spare))
+
+    def _known(self, data: Sequences) -> np.ndarray | None:
+        if data.states is None or not data.state_names:
+            return None
+        return encode(data.states, data.state_names, tuple(self._labels[self.label]), self.label)
+
+    def offsets(self, data: Sequences) -> np.ndarray:
+        """Return where each run of dependent steps starts."""
+        return data.offsets if self.dynamics.linked else np.arange(data.num_steps + 1)
+
+    def observe(self, data: Sequences, *, labelled: bool = True) -> Observations:
+        """Check data against the emission family, and prepare them for the message passes."""
+        known = self._known(data) if labelled else None
+        values = self.emission.encode(data)
+        return Observations(self.emission, values, self.offsets(data), self.size, known)
+
+    def prepare(self, data: Any, y: Any, init: Any) -> tuple[Self, Sequences, Arrays | None]:
+        """Check the arguments of `fit`, and settle the labels and priors that depend on them."""
+        data = self.check_data(data)
+        if data.num_steps * self.size > MAX_CELLS:
+            raise ValueError(f"steps times {self.label}s can be at most {MAX_CELLS:,} in a fit")
+        data = (data if y is None else data.with_states(y)).copy()
+        model = self
+        if isinstance(init, Fit):
+            if not isinstance(init.model, type(self)):
+                raise ValueError(f"init must be a fit of a {type(self).__name__}")
+            model, init = self._following(init)
+        elif not isinstance(init, Mapping | None):
+            raise ValueError(f"init must be a fit or a mapping of parameters, not {init!r}")
+        named = init is not None and model.states is not None
+        model = model._with_state_names(data)
+        emission = model.emission.for_data(data)
+        values, known = emission.encode(data), model._known(data)
+        if np.isnan(values[0]).all() and np.isnan(values).all():
+            raise ValueError("every observation is missing")
+        anchored = (
+            range(self.size) if named else () if known is None else np.unique(known[known >= 0])
+        )
+        model = model._replace(emission=emission.with_priors(values, self.size), anchored=anchored)
+        return model, data, None if init is None else model._given(init, whole=False)
+
+    def _following(self, fit: Any) -> tuple[Self, Mapping[str, Any]]:
+        """Take the symbols and names that this model leaves open from a fit, and its parameters."""
+        before = fit.model
+        coords = {k: v for k, v in before.emission.coords.items() if k not in _FEATURES}
+        emission = self.emission.with_coords(coords) if coords else self.emission
+        states = self.states or (before.states if before.size == self.size else None)
+        wanted = [name for name in fit.params if name in self._inner_dims]
+        return self._replace(emission=emission, states=states), fit.params[wanted]
+
+    def _given(self, given: Mapping[str, Any], *, whole: bool) -> Arrays:
+        """Check parameters that a user gave, and return them in inner form."""
+        dynamics, params = self.dynamics, {}
+        for name, value in given.items():
+            check_choice("each parameter", name, self._inner_dims)
+            params[name] = self._one_given(name, value)
+        if whole:
+            optional = {"initial"} if getattr(dynamics, "is_stationary", False) else set()
+            if absent := [name for name in self._inner_dims if name not in {*params, *optional}]:
+                raise ValueError(f"values are also needed for {', '.join(absent)}")
+        own = {name: params.pop(name) for name in self.emission.variables if name in params}
+        checked = {name: self.emission.check(name, value) for name, value in own.items()}
+        return checked | (dynamics.check(dynamics.start(0.5, 0.1) | params) if params else {})
+
+    def _one_given(self, name: str, value: Any) -> np.ndarray:
+        dims, shape = self.variables[name], self._shape(self._inner_dims[name])
+        if isinstance(value, xr.DataArray) and set(value.dims) == set(dims):
+            value = value.transpose(*dims)
+            for dim in set(dims) & set(value.indexes):
+                labels, own = list(self._labels[dim]), value.indexes[dim].tolist()
+                if set(labels) == set(own):
+                    value = value.sel({dim: labels})
+                elif own != list(range(len(own))) and labels != list(range(len(labels))):
+                    raise ValueError(f"{name} is for the {dim}s {own[:8]}, not {labels[:8]}")
+        try:
+            array = np.array(value, float)
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} must be an array of numbers") from None
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} must be finite")
+        if name in self.emission.variables and not array.ndim and len(dims) <= 1:
+            array = np.full(shape, array)
+        if array.squeeze().shape != tuple(n for n in shape if n > 1):
+            wanted = f"{self._shape(dims)}, for {', '.join(dims) or 'one number'}"
+            raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
+        return array.reshape(shape)
+
+    def with_params(self, **params: Any) -> FitType:
+        """Return a fit that holds the given parameters, with the states in the given order.
+
+        Univariate emissions take one number for each state.
+        """
+        sizes: dict[str, int] = {}
+        for name, dims in reversed(self.emission.variables.items()):
+            if name in params and np.asarray(params[name], object).ndim == len(dims):
+                sizes |= zip(dims, np.asarray(params[name], object).shape, strict=True)
+        emission = self.emission.with_coords(sizes).with_priors(None, self.size)
+        model = self._replace(emission=emission, anchored=range(self.size))
+        trace = {k: v[None] for k, v in model.shown(model._given(params, whole=True)).items()}
+        empty = self.data_type(np.zeros((0, 1)), np.zeros(1, int))
+        return self.fit_type(model, empty, Given(), 0, [Chain(trace, {}, {})], "given")
+
+    # Simulation
+
+    def _simulate(self, lengths: list[int], coords: dict[str, Any], seed: int | None) -> Simulation:
+        coords = {dim: size for dim, size in coords.items() if size is not None}
+        emission = self.emission.with_coords(coords).with_priors(None, self.size)
+        model, rng = self._replace(emission=emission), np.random.default_rng(resolve_seed(seed))
+        width = len(emission.features or emission.coords["symbol"])
+        nothing = np.zeros((0, width)), np.zeros((self.size, 0))
+        params = model.dynamics.draw(None, {}, rng) | emission.draw(*nothing, None, rng)
+        return model.simulate_from(params, lengths, rng)
+
+    def simulate_from(
+        self, params: Arrays, lengths: list[int], rng: np.random.Generator
+    ) -> Simulation:
+        """Draw states and observations from inner parameters."""
+        if sum(lengths) >= MAX_SIMULATED:
+            raise ValueError(f"fewer than {MAX_SIMULATED:,} steps can be simulated")
+        states, lengths = self.dynamics.simulate(params, lengths, rng)
+        fields = self.emission.decode(
+            self.emission.sample(params, states, rng), np.cumsum([0, *lengths])
+        )
+        shown = {name: (self.variables[name], value) for name, value in self.shown(params).items()}
+        latents = {f"{self.label}s": ("time" if self.dynamics.linked else "row", states)}
+        data = self.data_type(**fields, many=len(lengths) > 1)
+        return Simulation(data, xr.Dataset(shown, self.coords()), xr.Dataset(latents))
+
+    # Engines
+
+    @property
+    def lacks(self) -> tuple[type, ...]:
+        """The engines for which the emission family has no methods."""
+        defines = self.emission.defines
+        declared = defines("to_numpyro") or defines("to_pymc")
+        return (Gibbs,) * (not defines("draw")) + (NUTS, VI) * (not declared)
+
+    def default_engine(self, data: Sequences) -> Engine:
+        """Return `EM`."""
+        return EM()
+
+    def climber(self, data: Sequences, map: bool, init: Arrays | None) -> BaumWelch:
+        """Build the EM steps."""
+        return BaumWelch(self.dynamics, self.observe(data), map, init)
+
+    def gibbs_sampler(self, data: Sequences, method: str | None, init: Arrays | None) -> Sampler:
+        """Build the blocked sampler."""
+        check_choice("method", method, (None, "blocked"))
+        return BlockedSampler(self, self.observe(data), init)
+
+    def gradient_cost(self, data: Sequences) -> int:
+        """Return about the work of the message passes and emissions, in a topic model's units."""
+        width = data.values.shape[1]
+        return data.num_steps * self.size * (1 + (self.size * self.dynamics.linked + width) // 16)
+
+    def first_values(
+        self, data: Sequences, init: Arrays | None, rng: np.random.Generator
+    ) -> Arrays:
+        """Return `settled_start` as values of the declarations' latent variables."""
+        params = settled_start(self.dynamics, self.observe(data), init, rng)
+        return self.dynamics.sites(params) | self.emission.sites(params)
+
+    def derive(self, data: Sequences, draws: Arrays, rng: np.random.Generator) -> Arrays:
+        """Return an engine's results with the dimensions that users see."""
+        return self.shown(draws)
+
+    def _for_declaring(self, data: Any) -> tuple[Self, Observations]:
+        model, data, _ = self.prepare(data, None, None)
+        return model, model.observe(data)
+
+    # Validation
+
+    def probe(self, data: Sequences) -> Selection:
+        """Pick the first few symbols and features."""
+        dims = (dim for dim in self.emission.coords if dim in self.coords())
+        return {
+            d: xr.DataArray(np.arange(min(_PROBED, len(self._labels[d]))), dims=d) for d in dims
+        }
+
+    def label_free(self, draws: xr.Dataset) -> xr.Dataset:
+        """Return sums over the states of each parameter, plain and weighted by the chain."""
+        label = self.label
+        weights = draws["initial" if self.dynamics.linked else "weights"]
+        quantities = {"concentration": (weights**2).sum(label)}
+        if self.dynamics.linked:
+            moves = draws["transition"]
+            weights = moves.mean(label).rename(next_state=label)
+            staying = moves.where(moves[label] == moves["next_state"]).sum([label, "next_state"])
+            quantities |= {
+                "staying": staying,
+                "move_concentration": (moves**2).sum([label, "next_state"]),
+            }
+        for name in [*self.emission.variables, *["stop"] * ("stop" in draws)]:
+            quantities[f"{name}_weighted"] = (weights * draws[name]).sum(label)
+            if label in draws[name].dims:
+                quantities[f"{name}_least"] = draws[name].min(label)
+                quantities[f"{name}_most"] = draws[name].max(label)
+        return xr.Dataset(quantities)
+
+    def redraw(self, data: Sequences, state: Arrays, rng: np.random.Generator) -> Sequences:
+        """Draw new observations, with the same gaps, given the parameters and the states."""
+        old = self.emission.encode(data)
+        new = self.emission.sample(self.inner(state), state[f"{self.label}s"], rng, old)
+        new = np.where(np.isnan(old), np.nan, new) if np.isnan(old).any() else new
+        fields: Any = {"symbols": None, **self.emission.decode(new, data.offsets)}
+        return dataclasses.replace(data, **fields)

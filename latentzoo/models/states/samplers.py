@@ -1,0 +1,122 @@
+"""Gibbs samplers for a model of hidden states."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latentzoo.inference.kernels import collapsed_states
+from latentzoo.inference.protocols import Arrays, Draw
+from latentzoo.inference.relabel import match, reorder
+from latentzoo.models.states.baum_welch import settled_start
+from latentzoo.models.states.observations import Observations
+
+
+@dataclass
+class _State:
+    params: Arrays
+    states: np.ndarray
+    log_likelihood: float
+    reference: np.ndarray  # the summed signatures of the draws so far, in reported states
+
+
+class BlockedSampler:
+    """Draws the parameters given the states, then all the states at once given the parameters."""
+
+    snapshot_bytes = 0
+
+    def __init__(self, model: Any, observations: Observations, init: Arrays | None) -> None:
+        self._model, self._data, self._init = model, observations, init
+        self._dynamics, self._emission = model.dynamics, model.emission
+
+    def init(self, key: int, saved: Arrays | None) -> _State:
+        """Draw states at `settled_start`, or restore `saved`."""
+        if saved is not None:
+            params = {name: saved[name] for name in self._model.variables}
+            states, reference = saved["_states"].astype(np.intp), saved["_reference"]
+            return _State(params, states, float(saved["_log_likelihood"]), reference)
+        rng = np.random.default_rng(key)
+        params = settled_start(self._dynamics, self._data, self._init, rng)
+        reference = np.zeros_like(self._emission.signature(params))
+        return self._draw_states(_State(params, np.zeros(0), 0.0, reference), rng)
+
+    def _draw_states(self, state: _State, rng: np.random.Generator) -> _State:
+        links, table = self._dynamics.links(state.params), self._data.table(state.params)
+        key = int(rng.bit_generator.random_raw())
+        state.log_likelihood, state.states = self._data.steps.path(links, table, key)
+        return state
+
+    def _draw_params(self, state: _State, rng: np.random.Generator) -> None:
+        weights, counts = self._data.steps.path_counts(state.states, self._dynamics.linked)
+        weights = self._data.without_gaps(weights)
+        emission = self._emission.draw(self._data.values, weights, state.params, rng)
+        state.params = self._dynamics.draw(counts, state.params, rng) | emission
+
+    def step(self, state: _State, key: int, sweeps: range) -> _State:
+        """Run the sweeps."""
+        for sweep in sweeps:
+            rng = np.random.default_rng([key, sweep + 1])
+            self._draw_params(state, rng)
+            self._draw_states(state, rng)
+        return state
+
+    def draw(self, state: _State, snapshot: bool) -> tuple[_State, Draw]:
+        """Report the parameters, with their states matched to those of the earlier draws."""
+        signature = self._emission.signature(state.params)
+        order = np.arange(len(signature))
+        if state.reference.any():
+            order = match(signature[None], state.reference, self._model.labels.groups)[0]
+        state.reference = state.reference + signature[order]
+        values = self._model.shown(state.params)
+        if (np.diff(order) < 0).any():
+            values = reorder(self._model, values, order)
+        log_prior = self._dynamics.log_prior(state.params) + self._emission.log_prior(state.params)
+        return state, Draw(values, {"lp": np.array(state.log_likelihood + log_prior)}, {})
+
+    def means(self, state: _State) -> Arrays:
+        """Every parameter is traced, so there are no running means."""
+        return {}
+
+    def save(self, state: _State) -> Arrays:
+        """Return the state as plain arrays."""
+        return state.params | {
+            "_states": state.states.astype(np.min_scalar_type(len(state.reference))),
+            "_log_likelihood": np.array(state.log_likelihood),
+            "_reference": state.reference,
+        }
+
+
+class CollapsedSampler(BlockedSampler):
+    """Draws one state at a time, with the parameters of a categorical HMM integrated out."""
+
+    def __init__(self, model: Any, observations: Observations, init: Arrays | None) -> None:
+        super().__init__(model, observations, init)
+        dynamics, steps = self._dynamics, observations.steps
+        self._symbols = np.nan_to_num(
+            observations.each[:, 0], nan=len(self._emission.symbols)
+        ).astype(np.intp)
+        prior = np.zeros((dynamics.size + 1,) * 2)
+        prior[:-1, : dynamics.size + dynamics.stops] = dynamics.moves.concentration
+        prior[-1, :-1] = dynamics.priors[1].concentration
+        free = np.ones(steps.count, bool) if observations.known is None else observations.known < 0
+        self._chain = collapsed_states.prepare(
+            self._symbols, steps.offsets, free, prior, self._emission.concentration
+        )
+
+    def step(self, state: _State, key: int, sweeps: range) -> _State:
+        """Run the sweeps, then draw parameters to report. They do not affect later sweeps."""
+        size, steps = self._dynamics.size, self._data.steps
+        counts = steps.path_counts(state.states, linked=True)[1]
+        stops = counts.final[:, None] * self._dynamics.stops
+        moves = np.block([[counts.transition, stops], [counts.initial, 0]])
+        cells = (len(self._emission.symbols) + 1) * size
+        emitted = np.bincount(self._symbols * size + state.states, minlength=cells).reshape(
+            -1, size
+        )
+        state.states = collapsed_states.sweeps(
+            self._chain, state.states, moves, emitted, key, sweeps
+        )
+        self._draw_params(state, np.random.default_rng([key, sweeps.stop]))
+        links, table = self._dynamics.links(state.params), self._data.table(state.params)
+        state.log_likelihood = float(steps.log_likelihoods(links, table).sum())
+        return state

@@ -1,0 +1,184 @@
+"""The verbs of a fitted hidden Markov model."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp, ndtri, softmax
+
+from latentzoo.data import Sequences
+from latentzoo.data.checks import check_choice, check_probability, sequence_lengths, whole_number
+from latentzoo.inference.chains import stack
+from latentzoo.inference.kernels.passes import Impossible
+from latentzoo.models.base import Simulation
+from latentzoo.models.emissions.symbols import Symbolic
+from latentzoo.models.states import forecasts
+from latentzoo.models.states.fit import MAX_DRAWS, Point, StateFit
+
+MAX_HORIZON = 100_000
+
+
+class OnlineFilter:
+    """Follows the state of one sequence as its observations arrive, in constant memory."""
+
+    def __init__(self, model: Any, points: list[Point], names: pd.Index) -> None:
+        self._model, self._points, self._names = model, points, names
+        self._moves = np.array([point.links.transition for point in points])
+        self._predicted = np.array([point.links.initial for point in points])
+
+    def update(self, observation: Any) -> pd.Series:
+        """Take one value, symbol or vector, or None for a gap. Returns `filter`'s last row."""
+        if isinstance(observation, pd.Series | dict):
+            data = Sequences.of(pd.DataFrame([observation]))
+        elif observation is None or not np.ndim(observation):
+            width = len(self._model.emission.features or "1") if pd.isna(observation) else 1
+            data = Sequences.of([[[observation] * width]])
+        else:
+            data = Sequences.of([[observation]])
+        logs: Any = 0
+        if not data.gaps.all():
+            emission = self._model.emission
+            values = emission.encode(data)
+            logs = np.array([emission.log_density(p.params, values)[:, 0] for p in self._points])
+        joint = self._predicted + logs
+        totals = logsumexp(joint, axis=1, keepdims=True)
+        if not np.isfinite(totals).all():
+            raise Impossible(
+                f"the observation {observation!r} is impossible under these parameters"
+            )
+        joint -= totals
+        self._predicted = logsumexp(joint[..., None] + self._moves, axis=1)
+        return pd.Series(np.exp(joint).mean(axis=0), self._names)
+
+
+class SequenceFit(StateFit):
+    """A fitted hidden Markov model.
+
+    Results come in the form of the data: an array with time first, pandas data under the same
+    index, or a list of those. `y` holds any known states, as for ``fit``.
+    """
+
+    _units: ClassVar[tuple[str, ...]] = ("observation", "sequence")
+
+    def decode(self, data: Any = None, *, y: Any = None) -> Any:
+        """Return the most probable path of states (Viterbi) under `params`."""
+        return self._best_states(data, y)
+
+    def smooth(self, data: Any = None, *, y: Any = None, max_draws: int = MAX_DRAWS) -> Any:
+        """Return each step's state probabilities given its whole sequence."""
+        return self._state_probabilities(data, y, "smoothed", max_draws)
+
+    def filter(self, data: Any = None, *, y: Any = None, max_draws: int = MAX_DRAWS) -> Any:
+        """Return each step's state probabilities given the observations up to it."""
+        return self._state_probabilities(data, y, "filtered", max_draws)
+
+    def online(self, *, max_draws: int = MAX_DRAWS) -> OnlineFilter:
+        """Return a filter that takes one observation at a time."""
+        return OnlineFilter(self.model, self._points(max_draws, by_state=True), self._state_names)
+
+    def sample(
+        self, num_steps: Any = None, *, num_sequences: int | None = None, seed: int | None = None
+    ) -> Simulation:
+        """Draw sequences from `params`, with the arguments of the model's ``simulate``."""
+        return self._sample(sequence_lengths(num_steps, num_sequences, self.model.stop), seed)
+
+    def _ahead(self, data: Any, steps: int, points: list[Point], table: Any) -> Any:
+        """Apply ``table(weights, index)`` to each sequence's future (draw, state) weights."""
+        whole_number("steps", steps, most=MAX_HORIZON)
+        data, seen = self._observe(data)
+        ends = data.offsets[1:] - 1
+        last = [
+            seen.steps.marginals(p.links, seen.table(p.params), "filtered")[ends] for p in points
+        ]
+        moves = np.array([point.params["transition"] for point in points])
+
+        def future(weights: np.ndarray) -> Any:
+            for _ in range(steps):
+                weights = np.einsum("di,dij->dj", weights, moves)
+                if not (totals := weights.sum(axis=1, keepdims=True)).all():
+                    raise ValueError("the sequence is certain to stop before then")
+                weights /= totals
+                yield weights / len(weights)
+
+        weights = np.swapaxes(last, 0, 1)
+        return data.per_sequence(
+            lambda number, times: table(
+                future(weights[number]), forecasts.future_index(times, steps)
+            )
+        )
+
+    def forecast_states(
+        self, data: Any = None, *, steps: int = 1, max_draws: int = MAX_DRAWS
+    ) -> Any:
+        """Return a DataFrame of the state probabilities at each of the next `steps` steps."""
+
+        def table(future: Any, index: pd.Index) -> pd.DataFrame:
+            return pd.DataFrame([w.sum(axis=0) for w in future], index, self._state_names)
+
+        return self._ahead(data, steps, self._points(max_draws, by_state=True), table)
+
+    def forecast(
+        self, data: Any = None, *, steps: int = 1, prob: float = 0.9, max_draws: int = MAX_DRAWS
+    ) -> Any:
+        """Return the predictive distribution of the next `steps` observations.
+
+        With a stop state, it is given that the sequence goes on that long.
+
+        Returns
+        -------
+        DataFrame
+            A row for each step, which continues an evenly spaced index. The columns are the
+            ``mean`` and the ``lower`` and ``upper`` ends of an equal-tailed interval of mass
+            `prob`, under each feature if there are several. For symbols, they are each one's
+            probability.
+        """
+        check_probability("prob", prob)
+        points, emission = self._points(max_draws, by_state=False), self.model.emission
+        params = stack([point.params for point in points])
+
+        def symbols(future: Any, index: pd.Index) -> pd.DataFrame:
+            rows = [np.tensordot(weights, params["symbol_probs"], 2) for weights in future]
+            return pd.DataFrame(rows, index, pd.Index(emission.symbols, name="symbol"))
+
+        if isinstance(emission, Symbolic):
+            return self._ahead(data, steps, points, symbols)
+        law, levels = emission.distribution(params), ((1 - prob) / 2, (1 + prob) / 2)
+        columns = pd.MultiIndex.from_product([emission.features, ["mean", "lower", "upper"]])
+
+        def numbers(future: Any, index: pd.Index) -> pd.DataFrame:
+            rows = []
+            for weights in future:
+                ends = (forecasts.quantile(law, weights, p, emission.discrete) for p in levels)
+                rows.append(np.column_stack([np.tensordot(weights, law.mean(), 2), *ends]).ravel())
+            return pd.DataFrame(rows, index, columns if len(columns) > 3 else columns.droplevel(0))
+
+        return self._ahead(data, steps, points, numbers)
+
+    def residuals(
+        self, data: Any = None, *, given: str = "past", max_draws: int = MAX_DRAWS
+    ) -> Any:
+        """Return normal pseudo-residuals (Zucchini, MacDonald and Langrock, 2016, chapter 6).
+
+        Each is the normal quantile of a value's place in its predictive distribution, taking the
+        middle of the jump if that is discrete. Gaps give NaN.
+
+        Parameters
+        ----------
+        given : {"past", "others"}
+            What each step is predicted from. Given the past, a right model's residuals are also
+            independent. Given all the others, outliers stand out more.
+        """
+        check_choice("given", given, ("past", "others"))
+        (data, seen), points = self._observe(data), self._points(max_draws, by_state=False)
+        rows, tails = seen.rows_of(np.arange(data.num_steps)), 0
+        for params, links in points:
+            want = "predicted" if given == "past" else "others"
+            weights = softmax(seen.steps.marginals(links, seen.table(params), want), axis=1)
+            each = self.model.emission.tails(params, seen.values)[:, rows]
+            tails = tails + np.einsum("tk,stkf->stf", weights, each) / len(points)
+        below, above = np.maximum(tails, 1e-300)
+        scores = np.where(below < above, ndtri(below), -ndtri(above))
+        scores[np.isnan(seen.each)] = np.nan
+        if scores.shape[1] == 1:
+            return data.like(scores[:, 0], name="residual")
+        return data.like(scores, next(iter(self.model.emission.coords.values())))

@@ -1,0 +1,78 @@
+"""Arithmetic that the NumPyro and PyMC forms of the HMM likelihood share. `xp` is their library."""
+
+from typing import Any
+
+import numpy as np
+
+from latentzoo.inference.kernels.messages import Links
+from latentzoo.inference.kernels.passes import Steps
+
+HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
+
+
+def steps_of(lengths: Any, num_states: int) -> Steps:
+    """Check one length, or a list of them."""
+    counts = np.atleast_1d(lengths)
+    if counts.dtype.kind not in "iu" or counts.ndim > 1 or not counts.size or counts.min() < 1:
+        raise ValueError(
+            "lengths must be the number of steps, or a list with one for each sequence"
+        )
+    return Steps(np.cumsum([0, *counts.tolist()]), num_states)
+
+
+def check_shapes(steps: Steps, initial: Any, transition: Any, stop: Any) -> None:
+    """Raise a ValueError unless the shapes, in which None is an unknown size, fit the steps."""
+    size = steps.num_states
+    for name, shape, core, many in (
+        ("initial", initial, (size,), len(steps.offsets) - 1),
+        ("transition", transition, (size, size), steps.count),
+        ("stop", stop, (size,), None),
+    ):
+        choices = [core, (many, *core)] if many else [core]
+        if shape is not None and not any(
+            len(shape) == len(choice)
+            and all(n in (None, m) for n, m in zip(shape, choice, strict=True))
+            for choice in choices
+        ):
+            raise ValueError(
+                f"{name} must have shape {' or '.join(map(str, choices))}, not {shape}"
+            )
+
+
+def _log(xp: Any, probabilities: Any) -> Any:
+    """Return logs whose gradient is zero, not NaN, at a structural zero."""
+    positive = probabilities > 0
+    return xp.where(positive, xp.log(xp.where(positive, probabilities, 1.0)), -np.inf)
+
+
+def links_and_bias(xp: Any, steps: Steps, given: Any, states: Any) -> tuple[Links, Any]:
+    """Take initial, transition and stop probabilities to logs.
+
+    Also returns what known states, and a start for each sequence, add to the table.
+    """
+    initial, transition, stop = given
+    size, bias = steps.num_states, np.zeros((1, 1))
+    if states is not None:
+        states = np.asarray(states)
+        if states.shape != (steps.count,) or not np.isin(states, np.arange(-1, size)).all():
+            raise ValueError(f"states must hold a number from -1 to {size - 1} for each step")
+        bias = np.where((states < 0) | (states == np.arange(size)[:, None]), 0, -np.inf)
+    first = _log(xp, initial)
+    if initial.ndim == 2:
+        owner = np.repeat(np.arange(len(steps.offsets) - 1), np.diff(steps.offsets))
+        bias = bias + xp.where(np.diff(owner, prepend=-1) > 0, first[owner].T, 0)
+        first = xp.zeros(size)
+    moves = None if transition is None else _log(xp, transition)
+    return Links(first, moves, xp.zeros(size) if stop is None else _log(xp, stop)), bias
+
+
+def seen_covariances(covariances: Any, seen: Any, identity: Any) -> Any:
+    """Make each missing feature independent, with variance 1, given (step, 1, feature) `seen`."""
+    both = seen[..., :, None] * seen[..., None, :]
+    return covariances * both + identity * (1 - both)
+
+
+def seen_shares(probabilities: Any, seen: Any) -> Any:
+    """Return a multinomial's probabilities among the symbols whose counts are seen."""
+    kept = probabilities * seen + 1e-30 * (1 - seen)
+    return kept / kept.sum(axis=-1, keepdims=True)

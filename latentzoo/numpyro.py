@@ -1,0 +1,5 @@
+"""Distributions for your own NumPyro models."""
+
+from latentzoo.models.states.numpyro_hmm import HiddenMarkov
+
+__all__ = ["HiddenMarkov"]
