@@ -1,6 +1,6 @@
 """Scoring, Viterbi, smoothing and an EM step through the public API, beside hmmlearn and dynamax.
 
-Usage: python benchmarks/hmm_passes.py [--no-dynamax] [STATES ...]
+Usage: python benchmarks/hmm_passes.py [--no-dynamax] [long] [ragged] [short] [STATES ...]
 """
 
 import logging
@@ -17,6 +17,7 @@ from hmmlearn import hmm
 import latentzoo as lz
 
 VERBS = ("score", "decode", "smooth", "EM step")
+SHAPES = ("long", "ragged", "short")
 SYMBOLS, ITERATIONS = 12, 10
 Calls = dict[str, Callable[[], Any]]
 
@@ -116,16 +117,14 @@ def dynamax(kind: str, params: dict[str, Any], parts: list[np.ndarray]) -> Calls
     }
 
 
-def best_times(calls: list[Callable[[], Any]], budget: float = 1.5) -> list[float]:
-    """Time the calls in turn, after one warm-up each, and keep each one's best."""
-    spent = np.array([timed(call)[0] for call in calls])
-    rounds = int(np.clip(budget / sum(timed(call)[0] for call in calls[:2]), 2, 300))
-    slow = spent > 4  # a call this long hides its compilation, and is repeated only once
-    times = [
-        [timed(call)[0] if not (n and s) else np.inf for call, s in zip(calls, slow, strict=True)]
-        for n in range(rounds)
-    ]
-    return np.min(times, axis=0).tolist()
+def best_times(calls: list[Callable[[], Any]], budget: float = 1.0) -> list[float]:
+    """Time the calls in turn and keep each one's best. One of over five seconds runs only once."""
+    best = np.array([timed(call)[0] for call in calls])
+    quick, spent, rounds = np.flatnonzero(best < 5), 0.0, 0
+    while rounds < 2 or (spent < budget and rounds < 300):
+        times = [timed(calls[i])[0] for i in quick]
+        best[quick], spent, rounds = np.minimum(best[quick], times), spent + sum(times), rounds + 1
+    return best.tolist()
 
 
 def main() -> None:
@@ -136,7 +135,7 @@ def main() -> None:
     print("Our nanoseconds a step, then how many times as long hmmlearn / dynamax take.\n")
     print_row("Data", "States", *VERBS)
     print_row(*["---"] * 6)
-    for shape in ("long", "ragged", "short"):
+    for shape in [name for name in SHAPES if name in sys.argv] or SHAPES:
         for kind in ("categorical", "gaussian"):
             for size in [int(n) for n in sys.argv[1:] if n.isdigit()] or (2, 4, 16, 64):
                 params, parts = problem(kind, size, shape)

@@ -101,6 +101,8 @@ class Sequences:
         """Take an array or flat list as one sequence, and a list of those as many."""
         if isinstance(data, cls):
             return data
+        if type(data) is np.ndarray and data.ndim < 3 and data.dtype.kind in "iuf":
+            return cls(coding.to_columns(data, None)[0], np.array([0, len(data)]))
         parts, many = cls._split(data.to_pandas() if isinstance(data, Sequences) else data)
         first, features, index = parts[0], None, None
         if isinstance(first, pd.DataFrame):

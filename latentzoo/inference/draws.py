@@ -22,8 +22,6 @@ class Draws:
     ----------
     count : int
         The number of draws that every chain took.
-    all_fit_in_memory : bool
-        Whether all the draws of all parameters take at most 256 MiB.
     """
 
     def __init__(
@@ -32,9 +30,13 @@ class Draws:
         self._model, self._data, self._chains = model, data, chains
         self._orders, self._seed = orders, seed
         self.count = min(map(len, chains))
-        numbers = sum(sizes(model, data).values()) * len(self._available(list(model.variables)))
-        self.all_fit_in_memory = 8 * numbers * len(chains) <= SMALL_BYTES
         self._expanded: dict[str, xr.DataArray] = {}
+
+    @functools.cached_property
+    def all_fit_in_memory(self) -> bool:
+        """Whether all the draws of all parameters take at most 256 MiB."""
+        draws = len(self._available(list(self._model.variables))) * len(self._chains)
+        return 8 * sum(sizes(self._model, self._data).values()) * draws <= SMALL_BYTES
 
     def _available(self, names: Sequence[str]) -> np.ndarray:
         if all(name in self._chains[0].trace for name in names):

@@ -230,9 +230,12 @@ ENGINES: dict[str, type] = {engine.__name__: engine for engine in (*_RUNNABLE, G
 
 def check_supported(model: Any, engine: Any) -> None:
     """Raise a ValueError that lists the model's engines unless this is one of them."""
-    supported = [k for k in _RUNNABLE if isinstance(model, k.requires) and k not in model.lacks]
-    if not isinstance(engine, tuple(supported)):
-        names = ", ".join(f"{kind.__name__}()" for kind in supported)
+
+    def supports(kind: Any) -> bool:
+        return kind in _RUNNABLE and isinstance(model, kind.requires) and kind not in model.lacks
+
+    if not supports(type(engine)):
+        names = ", ".join(f"{kind.__name__}()" for kind in filter(supports, _RUNNABLE))
         raise ValueError(f"{type(model).__name__} can be fitted by {names}, not by {engine!r}")
 
 

@@ -1,6 +1,10 @@
 """NUTS and VI on a model's NumPyro declaration, in 64-bit mode."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -14,10 +18,21 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
 from latentzoo.inference.ascent import START_CONCENTRATION, START_SCALE, ascend
-from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, run_chains, stack
+from latentzoo.inference.chains import (
+    TURN_SECONDS,
+    Chain,
+    Options,
+    Schedule,
+    chain_key,
+    row,
+    run_chains,
+    stack,
+)
 from latentzoo.inference.log_gamma import reparameterise
 from latentzoo.inference.numpyro_dirichlet import unwrap
 from latentzoo.inference.protocols import Arrays, Declared, Draw
+
+_BATCH = 32
 
 
 class _Site(NamedTuple):
@@ -54,8 +69,21 @@ def _unconstrained(declaration: Callable[..., Any], starts: Sequence[Arrays]) ->
         return [jax.device_get(convert(start)) if start else {} for start in starts]
 
 
+@dataclass
+class _State:
+    kernel: Any  # NumPyro's, after the last of `ahead`
+    ahead: list[
+        tuple[Arrays, Arrays]
+    ]  # the values and statistics of sweeps that have been run early
+    current: Any = None
+    batch: int = 1
+
+
 class _NoUTurn:
-    """NumPyro's NUTS kernel as a `Sampler`. Unlike ``MCMC.run``, it can be used from threads."""
+    """NumPyro's NUTS kernel as a `Sampler`. Unlike ``MCMC.run``, it can be used from threads.
+
+    A call into a compiled model can cost as much as a sweep, so sweeps are run several at a time.
+    """
 
     snapshot_bytes = 0
 
@@ -70,16 +98,21 @@ class _NoUTurn:
             zip(starts, _unconstrained(declaration, [*starts.values()]), strict=True)
         )
         self._shapes = {name: site.free_shape for name, site in _latent_sites(declaration).items()}
-        start, transition = hmc(lambda free: potential_energy(declaration, (), {}, free))
+        cuts = np.cumsum([math.prod(shape) for shape in self._shapes.values()])[:-1]
 
-        def begin(free: Any, key: Any) -> Any:
-            state = start(free, warmup, target_accept_prob=target_accept, rng_key=key)
-            return jax.tree.map(
-                lambda x: jnp.asarray(x, jnp.result_type(x)), state
-            )  # no weak types
+        def named(
+            point: Any,
+        ) -> dict[str, Any]:  # one vector compiles faster than one for each site
+            pieces = zip(self._shapes.items(), jnp.split(point, cuts), strict=True)
+            return {name: piece.reshape(shape) for (name, shape), piece in pieces}
 
-        def advance(state: Any, count: Any) -> tuple[Any, Arrays, Arrays]:
-            state = jax.lax.fori_loop(0, count, lambda _, state: transition(state), state)
+        start, transition = hmc(jax.jit(lambda z: potential_energy(declaration, (), {}, named(z))))
+
+        def begin(point: Any, key: Any) -> Any:
+            state = start(point, warmup, target_accept_prob=target_accept, rng_key=key)
+            return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), state)  # not weak
+
+        def report(state: Any) -> Any:
             stats = {
                 "lp": -state.potential_energy,
                 "energy": state.energy,
@@ -88,32 +121,56 @@ class _NoUTurn:
                 "acceptance_rate": state.accept_prob,
                 "step_size": state.adapt_state.step_size,
             }
-            values = constrain_fn(declaration, (), {}, state.z, return_deterministic=True)
-            return state, values, stats
+            return constrain_fn(
+                declaration, (), {}, named(state.z), return_deterministic=True
+            ), stats
+
+        def advance(state: Any, count: Any) -> Any:
+            def sweep(i: Any, carry: Any) -> Any:
+                state = transition(carry[0])
+                return state, jax.tree.map(
+                    lambda rows, x: rows.at[i].set(x), carry[1], report(state)
+                )
+
+            shapes = jax.eval_shape(report, state)
+            rows = jax.tree.map(lambda x: jnp.zeros((_BATCH, *x.shape), x.dtype), shapes)
+            return jax.lax.fori_loop(0, count, sweep, (state, rows))
 
         # `start` stores the kernel's settings in a closure, so it is traced before `transition`.
         with jax.enable_x64(True):
-            self._begin = jax.jit(begin)
-            self._advance = jax.jit(advance).lower(self._start(0), 0).compile()
+            first = jax.jit(begin).lower(*self._start(0))
+            with ThreadPoolExecutor(1) as helper:
+                compiling = helper.submit(first.compile)
+                self._advance = jax.jit(advance).lower(first.out_info, 0).compile()
+            self._begin = compiling.result()
 
-    def _start(self, key: int) -> Any:
-        rng = np.random.default_rng(key)
-        free = {name: rng.uniform(-1, 1, shape) for name, shape in self._shapes.items()}
-        return self._begin(
-            free | self._starts.get(key, {}), rng.integers(2**32, size=2, dtype=np.uint32)
-        )
+    def _start(self, key: int) -> tuple[np.ndarray, np.ndarray]:
+        rng, given = np.random.default_rng(key), self._starts.get(key, {})
+        free = [given.get(name, rng.uniform(-1, 1, shape)) for name, shape in self._shapes.items()]
+        return np.concatenate(free, axis=None), rng.integers(2**32, size=2, dtype=np.uint32)
 
-    def init(self, key: int, saved: Arrays | None) -> Any:
+    def init(self, key: int, saved: Arrays | None) -> _State:
         with jax.enable_x64(True):
-            return self._advance(self._start(key), 0)
+            return _State(self._begin(*self._start(key)), [])
 
-    def step(self, state: Any, key: int, sweeps: range) -> Any:
-        with jax.enable_x64(True):
-            return jax.block_until_ready(self._advance(state[0], len(sweeps)))
+    def step(self, state: _State, key: int, sweeps: range) -> _State:
+        for _ in sweeps:
+            if not state.ahead:
+                began = time.monotonic()
+                with jax.enable_x64(True):
+                    state.kernel, rows = self._advance(state.kernel, state.batch)
+                values, stats = jax.tree.map(np.array, rows)
+                state.ahead = [
+                    (row(values, i), row(stats, i)) for i in reversed(range(state.batch))
+                ]
+                quick = time.monotonic() - began < TURN_SECONDS / 4
+                state.batch = min(2 * state.batch, _BATCH) if quick else -(-state.batch // 2)
+            state.current = state.ahead.pop()
+        return state
 
-    def draw(self, state: Any, snapshot: bool) -> tuple[Any, Draw]:
-        values, stats = jax.tree.map(np.array, state[1:])
-        return state, Draw(values, stats, {})
+    def draw(self, state: _State, snapshot: bool) -> tuple[_State, Draw]:
+        values, stats = state.current
+        return state, Draw({name: value.copy() for name, value in values.items()}, stats, {})
 
     def means(self, state: Any) -> Arrays:
         return {}

@@ -21,7 +21,7 @@ def best_order(affinity: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """
     from scipy.optimize import linear_sum_assignment  # slow to import
 
-    if groups.any():
+    if np.count_nonzero(groups):
         affinity = np.where(groups[:, None] == groups, affinity, -np.inf)
     return linear_sum_assignment(affinity, maximize=True)[1]
 

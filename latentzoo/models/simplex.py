@@ -27,10 +27,12 @@ def as_prior(name: str, value: Any, shape: tuple[int, ...]) -> Any:
     return tuple(map(tuple, array.tolist())) if array.ndim == 2 else tuple(array.tolist())
 
 
+_log = np.errstate(divide="ignore")(np.log)
+
+
 def log(probabilities: np.ndarray) -> np.ndarray:
     """Return logs, with ``-inf`` for zero and no warning."""
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
+    return _log(probabilities)
 
 
 class Simplex:
@@ -42,6 +44,7 @@ class Simplex:
         totals = concentration.sum(axis=-1, keepdims=True)
         self.mean = concentration / totals
         self.num_free = int(self.allowed.sum()) - totals.size
+        self._may_underflow = concentration[self.allowed].min() < 0.1
         self._constant = gammaln(totals).sum() - gammaln(concentration[self.allowed]).sum()
 
     def check(self, given: np.ndarray) -> np.ndarray:
@@ -73,7 +76,10 @@ class Simplex:
 
     def draw(self, counts: Any, rng: np.random.Generator) -> np.ndarray:
         """Draw from the posterior."""
-        return dirichlet_draws(rng, self.concentration + counts)
+        if self._may_underflow:
+            return dirichlet_draws(rng, self.concentration + counts)
+        gammas = rng.standard_gamma(self.concentration + counts)
+        return gammas / gammas.sum(axis=-1, keepdims=True)
 
     def log_density(self, value: np.ndarray) -> np.ndarray:
         """Return the prior's log density, for one value or for each along leading axes."""

@@ -41,9 +41,14 @@ def larger(one: Array, other: Array) -> Array:
     return jnp.where(one > other, one, other)
 
 
+def smaller(one: Array, other: Array) -> Array:
+    """Return the minimum, likewise. If `one` is NaN, return `other`."""
+    return jnp.where(one < other, one, other)
+
+
 def finite(logs: Array) -> Array:
-    """Return logs that are safe to subtract: the log of zero becomes 0."""
-    return jnp.where(logs > -jnp.inf, logs, 0.0)
+    """Return logs that are safe to subtract: the log of zero becomes a very low number."""
+    return larger(logs, jnp.asarray(-1e300))
 
 
 def _log_sum(term: Term, count: int) -> Array:

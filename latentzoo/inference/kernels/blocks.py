@@ -4,6 +4,7 @@ Every array that goes into or out of a call costs microseconds, which on short s
 of the time. So the small ones travel packed together.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -11,11 +12,13 @@ import numpy as np
 from jax import Array
 
 from latentzoo.inference.kernels import messages
-from latentzoo.inference.kernels.arithmetic import Arithmetic
+from latentzoo.inference.kernels.arithmetic import BEST, Arithmetic
 from latentzoo.inference.kernels.messages import Block, Forward, Links
-from latentzoo.inference.kernels.native import Compiled, whole
+from latentzoo.inference.kernels.native import Compiled, scratch, whole
+from latentzoo.inference.kernels.tables import LARGEST_LOG
 
 MESSAGE, LATER = 2, 3  # rows of `Packed.logs`
+_FORWARD_ONLY = ("score", "before", "after", "choices")
 
 
 class Packed(NamedTuple):
@@ -28,43 +31,68 @@ class Packed(NamedTuple):
     control: Any  # uint64: `Block.count`, the next block's first state, and a random key
 
 
-def pack_links(links: Links) -> tuple[np.ndarray, Any]:
-    """Return `Packed.logs`, with no messages yet, and all the steps' `Packed.stepwise`."""
-    size, moves = len(links.initial), links.transition
-    constant = moves is not None and moves.ndim == 2
-    logs = np.zeros((4 + size * constant, size))
-    logs[0], logs[1] = links.initial, links.final
-    if constant:
-        logs[4:] = moves
-    return logs, None if constant else moves
+class Weights(NamedTuple):
+    """Log `Links`, ready for any number of passes."""
+
+    logs: np.ndarray  # `Packed.logs`, with no messages
+    stepwise: Any  # the transitions out of every step, or None
+    ends: bool  # whether the final weights matter
+    moderate: bool  # whether plain arithmetic may be tried
+
+    @classmethod
+    def of(cls, links: Links) -> "Weights":
+        """Pack log links."""
+        size, moves = len(links.initial), links.transition
+        constant = moves is not None and moves.ndim == 2
+        logs = scratch(4 + size * constant, size)
+        logs[0], logs[1], logs[2:4] = links.initial, links.final, 0
+        if constant:
+            logs[4:], moves = moves, None
+        largest = max(np.maximum.reduce(logs, None), 0 if moves is None else moves.max())
+        return cls(logs, moves, bool(np.count_nonzero(links.final)), largest < LARGEST_LOG)
+
+    def moves_in(self, span: slice, length: int) -> Any:
+        """Return a block's `Packed.stepwise`."""
+        if self.stepwise is None:
+            return None
+        moves, count = scratch(length, *self.stepwise.shape[1:]), span.stop - span.start
+        moves[:count], moves[count:] = self.stepwise[span], 0
+        return moves
 
 
-def to_keep(want: str) -> Any:
-    """Return the weights that the forward pass must keep."""
-    return (
-        None
-        if want == "score"
-        else "before"
-        if want in ("before", *messages.WITHOUT_OWN)
-        else "after"
-    )
+def with_message(logs: np.ndarray, message: np.ndarray) -> np.ndarray:
+    """Return a copy of `Packed.logs` with the message from the block before."""
+    copy = scratch(*logs.shape)
+    copy[:], copy[MESSAGE] = logs, message
+    return copy
 
 
-def _run(ring: Arithmetic, want: str, packed: Packed, past: Forward | None) -> Any:
+def to_keep(ring: Arithmetic, want: str, size: int) -> Any:
+    """Return what the forward pass must keep. Choices cost a comparison for each pair of states."""
+    if want in _FORWARD_ONLY:
+        return None if want == "score" else want
+    if want in messages.WITHOUT_OWN:
+        return "before"
+    return "choices" if ring is BEST and size <= messages.FEW else "after"
+
+
+def _run(ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward | None) -> Any:
     weights, (edges, *rows) = ring.from_log(packed.logs), packed.marks
     moves = weights[4:] if len(weights) > 4 else None
     if packed.stepwise is not None:
         moves = ring.from_log(packed.stepwise)
     count, state, key = packed.control
-    links = Links(weights[0], moves, weights[1])
+    links = Links(weights[0], moves, weights[1] if ends else None)
     block = Block(links, packed.table, rows[0] if rows else None, edges > 0, count)
 
     least, totals = jnp.ones(()), None
     if past is None:
-        past = messages.forward(ring, block, weights[MESSAGE], to_keep(want))
+        past = messages.forward(
+            ring, block, weights[MESSAGE], to_keep(ring, want, weights.shape[1])
+        )
         least, totals = past.least, past.totals
     counts: Any = []
-    if want in ("score", "before", "after"):
+    if want in _FORWARD_ONLY:
         message, result = past.message, past.kept
     elif want == "states":
         message = weights[LATER]
@@ -75,14 +103,15 @@ def _run(ring: Arithmetic, want: str, packed: Packed, past: Forward | None) -> A
     return jnp.concatenate([part.ravel() for part in small]), totals, result
 
 
-def _whole(ring: Arithmetic, want: str, packed: Packed, past: Forward | None) -> tuple[Array, ...]:
-    return whole(lambda *inputs: _run(ring, want, *inputs))(packed, past)
+def traced(ring: Arithmetic, want: str, ends: bool, *inputs: Any) -> tuple[Array, ...]:
+    """Do what `run` does, as part of another program."""
+    return whole(functools.partial(_run, ring, want, ends))(*inputs)
 
 
-run = Compiled(_whole, static_argnums=(0, 1))
-"""``run(ring, want, packed, past)`` goes forward unless given `past`, and then back if it must.
+run = Compiled(traced, static_argnums=(0, 1, 2))
+"""``run(ring, want, ends, packed, past)`` goes forward unless given `past`, then back if need be.
 
-`want` is "score", "before" or "after" for the forward pass alone, "states" to trace back, or a
-choice of `messages.backward`. It returns a vector of `Forward.least`, the last pass's log message
-and any link counts; `Forward.totals`, if it went forward; and the last pass's states or weights.
+`want` is "score" or what to keep, for the forward pass alone; "states" to trace back; or a choice
+of `messages.backward`. It returns a vector of `Forward.least`, the last pass's log message and any
+link counts; `Forward.totals`, if it went forward; and the last pass's states or weights.
 """

@@ -1,7 +1,7 @@
 """The message passes as traceable functions, for use inside other JAX programs.
 
-They call out to `passes`. So they run in float64 whatever the caller's precision, are compiled once
-for all models, and keep their speed whatever program surrounds them.
+They call out to `passes`, which suits any size, precision and device, at about 200 microseconds a
+call. That would be most of a small problem's gradient, so there the plain pass is traced in place.
 """
 
 import functools
@@ -9,25 +9,29 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.experimental.buffer_callback import buffer_callback
 
+from latentzoo.inference.kernels import blocks
+from latentzoo.inference.kernels.arithmetic import PLAIN, finite
+from latentzoo.inference.kernels.blocks import Packed, Weights
 from latentzoo.inference.kernels.messages import Links
+from latentzoo.inference.kernels.native import is_safe_to_embed
 from latentzoo.inference.kernels.passes import Impossible, Steps
+from latentzoo.inference.kernels.tables import LARGEST_LOG, LEAST_WEIGHT
 
 
-def _as_numpy(links: Links, table: Any) -> tuple[Links, Callable[[slice], np.ndarray]]:
+def _as_numpy(links: Links, table: Any) -> tuple[Weights, Callable[[slice], np.ndarray]]:
     logs = np.asarray(table, float)
-    wide = (None if part is None else np.asarray(part, float) for part in links)
-    return Links(*wide), lambda span: logs[:, span]
+    return Weights.of(links), lambda span: logs[:, span]
 
 
 def value_and_counts(steps: Steps, links: Links, table: Any) -> tuple[Any, Links, np.ndarray]:
     """Return `log_likelihood` and its gradients, the expected counts, for concrete arrays."""
-    links, rows = _as_numpy(links, table)
     try:
-        total, weights, counts = steps.expected_counts(links, rows)
+        total, weights, counts = steps.expected_counts(*_as_numpy(links, table))
     except Impossible:
         return -np.inf, jax.tree.map(np.zeros_like, links), np.zeros(table.shape)
     return total, counts, weights
@@ -49,7 +53,7 @@ def _call_out(function: Callable[..., Any], like: Any, *args: Any) -> Any:
     def by_copy(*args: Any) -> Any:
         return jax.tree.map(lambda value, x: np.asarray(value, x.dtype), function(*args), shapes)
 
-    # Copying costs 200 microseconds a call, but only a CPU's buffers can be read directly.
+    # Copying doubles the cost of a call, but only a CPU's buffers can be read directly.
     return lax.platform_dependent(
         *args,
         cpu=buffer_callback(in_place, shapes, vmap_method="sequential"),
@@ -57,9 +61,48 @@ def _call_out(function: Callable[..., Any], like: Any, *args: Any) -> Any:
     )
 
 
-def _with_counts(steps: Steps, links: Links, table: Array) -> Any:
+def _called_out(steps: Steps, links: Links, table: Array) -> Any:
     like = jax.ShapeDtypeStruct((), table.dtype), links, table
-    total, *counts = _call_out(functools.partial(value_and_counts, steps), like, links, table)
+    return _call_out(functools.partial(value_and_counts, steps), like, links, table)
+
+
+def _plain_pass(steps: Steps, links: Links, table: Array) -> Any:
+    """Return whether plain arithmetic is exact, and `value_and_counts` if it is."""
+    size, moves = steps.num_states, links.transition
+    constant = moves is not None and moves.ndim == 2
+    with jax.enable_x64(True):
+        rows = [links.initial, links.final, np.zeros((2, size)), *[moves] * constant]
+        logs = jnp.vstack(rows, dtype=np.float64)
+        stepwise = None if constant or moves is None else moves.astype(np.float64)
+        shift = finite(table.max(axis=0).astype(np.float64))
+        control = np.array([steps.count, 0, 0], np.uint64)
+        packed = Packed(logs, stepwise, jnp.exp(table - shift), steps.edges[None], control)
+        small, totals, weights = blocks.traced(PLAIN, "counts", True, packed, None)
+        largest = jnp.maximum(logs.max(), 0 if stepwise is None else stepwise.max())
+        counts = small[1 + size :]
+        moves = None if moves is None else counts[size:-size].reshape(moves.shape)
+        results = (
+            (jnp.log(totals) + shift).sum(),
+            Links(counts[:size], moves, counts[-size:]),
+            weights,
+        )
+        exact = (small[0] > LEAST_WEIGHT) & (largest < LARGEST_LOG)
+        return exact, jax.tree.map(lambda part: part.astype(table.dtype), results)
+
+
+def _in_place(steps: Steps, links: Links, table: Array) -> Any:
+    exact, plain = _plain_pass(steps, links, table)
+    # Passing `plain` through the cond would make XLA copy it at every step of its loop.
+    unused = jax.tree.map(jnp.zeros_like, plain)
+    other = lax.cond(exact, lambda: unused, lambda: _called_out(steps, links, table))
+    return jax.tree.map(functools.partial(jnp.where, exact), plain, other)
+
+
+def _with_counts(steps: Steps, links: Links, table: Array) -> Any:
+    anywhere = on_cpu = functools.partial(_called_out, steps)
+    if is_safe_to_embed(max(part.size for part in jax.tree.leaves((links, table)))):
+        on_cpu = jax.custom_batching.sequential_vmap(functools.partial(_in_place, steps))
+    total, *counts = lax.platform_dependent(links, table, cpu=on_cpu, default=anywhere)
     return total, counts
 
 

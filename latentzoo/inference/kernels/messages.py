@@ -18,13 +18,21 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels import streams
-from latentzoo.inference.kernels.arithmetic import BEST, PLAIN, Arithmetic, fold, larger
+from latentzoo.inference.kernels.arithmetic import (
+    BEST,
+    PLAIN,
+    Arithmetic,
+    Term,
+    fold,
+    larger,
+    smaller,
+)
 from latentzoo.inference.kernels.native import add, get, put
 
 WITHOUT_OWN = ("others", "predicted")
 """What `backward` needs the weights "before" for. All else needs those "after"."""
 
-_FEW = 6
+FEW = 6
 _ZERO = np.uint32(0)
 
 
@@ -33,7 +41,7 @@ class Links(NamedTuple):
 
     initial: Any  # (state,)
     transition: Any  # (state, next), or (step, state, next) out of each step; None in a mixture
-    final: Any  # (state,) of ending a sequence
+    final: Any  # (state,) of ending a sequence; in a `Block`, None if they are all one
 
 
 class Block(NamedTuple):
@@ -55,8 +63,13 @@ class Block(NamedTuple):
 
     def evidence(self, ring: Arithmetic, step: Array) -> Array:
         """Return each state's weight for the observation, and for ending there if it does."""
-        ending = jnp.where(self.is_last(step), self.links.final, ring.one)
-        return ring.times(get(self.table, self.row(step), axis=1), ending)
+        return self.ending(ring, step, get(self.table, self.row(step), axis=1))
+
+    def ending(self, ring: Arithmetic, step: Array, weights: Array) -> Array:
+        """Include in `weights` the final ones, if a sequence ends with this step."""
+        if self.links.final is None:
+            return weights
+        return ring.times(weights, jnp.where(self.is_last(step), self.links.final, ring.one))
 
 
 class Forward(NamedTuple):
@@ -89,7 +102,7 @@ def _scan(body: Callable[..., Any], carry: Any, count: Array, *, reverse: bool =
 
     # Short vectors are carried as separate numbers, which stay in registers.
     def split(leaves: list[Array]) -> list[Any]:
-        return [list(x) if x.ndim == 1 and x.size <= _FEW else x for x in leaves]
+        return [list(x) if x.ndim == 1 and x.size <= FEW else x for x in leaves]
 
     def join(parts: list[Any]) -> Any:
         return jax.tree.unflatten(tree, [jnp.stack(x) if type(x) is list else x for x in parts])
@@ -100,29 +113,63 @@ def _scan(body: Callable[..., Any], carry: Any, count: Array, *, reverse: bool =
     return join(lax.fori_loop(_ZERO, count, step, split(leaves)))
 
 
+def _argmax(term: Term, count: int) -> Array:
+    def pick(one: Any, other: Any) -> Any:
+        return larger(other[0], one[0]), jnp.where(other[0] > one[0], other[1], one[1])
+
+    return fold(pick, lambda i: (term(i), jnp.asarray(i)), count)[1]
+
+
 def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) -> Forward:
     """Filter a block, given the previous one's message.
 
-    It can `keep` each step's weights "before" or "after" the step's own evidence.
+    It can `keep` each step's weights "before" or "after" the step's own evidence, or its best state
+    for each of the next step's, the "choices".
     """
     size, length, links = len(message), len(block.edges) - 1, block.links
 
-    def step(t: Array, carry: Forward) -> Forward:
-        before, least, totals, kept = carry
+    def lowered(least: Array, before: Array, total: Array, t: Array) -> Array:
+        """Include the weights that step t was reached with. A first step's are given."""
+        lowest = fold(smaller, lambda i: get(before, i), size)
+        return smaller(total * jnp.where(get(block.edges, t), 1, lowest), least)
+
+    def choices(joint: Array, t: Array) -> Array:
+        def weight(i: Array) -> Array:
+            onward = (
+                jnp.zeros(size)
+                if links.transition is None
+                else get(_matrix(links.transition, t), i)
+            )
+            return get(joint, i) + jnp.where(block.is_last(t), 0, onward)
+
+        return _argmax(weight, size)
+
+    def step(t: Array, carry: Any) -> Any:
+        before, least, total, totals, kept = carry
+        if ring is PLAIN:
+            least = lowered(least, before, total, t)
         joint = ring.times(before, block.evidence(ring, t))
         total = ring.total(lambda i: get(joint, i), size)
-        reached = joint if links.transition is None else _push(ring, joint, links.transition, t)
-        after = jnp.where(block.is_last(t), links.initial, ring.times(reached, ring.inverse(total)))
-        if ring is PLAIN:
-            least = -larger(-jnp.where(block.is_last(t), total, reached), -least)
+        after = links.initial
+        if links.transition is not None:
+            reached = ring.times(_push(ring, joint, links.transition, t), ring.inverse(total))
+            after = jnp.where(block.is_last(t), after, reached)
         if keep:
-            kept = put(kept, t, joint if keep == "after" else before)
-        return Forward(after, least, put(totals, t, total), kept)
+            kept = put(
+                kept,
+                t,
+                choices(joint, t) if keep == "choices" else joint if keep == "after" else before,
+            )
+        return after, least, total, put(totals, t, total), kept
 
-    first = jnp.where(block.edges[0], links.initial, message)
-    kept = jnp.zeros((length, size)) if keep else None
-    last = _scan(step, Forward(first, jnp.ones(size), jnp.zeros(length), kept), block.count)
-    return last._replace(least=-fold(larger, lambda i: -get(last.least, i), size))
+    first, one = jnp.where(block.edges[0], links.initial, message), jnp.ones(())
+    kept = jnp.zeros((length, size), np.uint8 if keep == "choices" else float) if keep else None
+    after, least, total, totals, kept = _scan(
+        step, (first, one, one, jnp.zeros(length), kept), block.count
+    )
+    return Forward(
+        after, lowered(least, after, total, block.count) if ring is PLAIN else one, totals, kept
+    )
 
 
 def backward(
@@ -164,8 +211,7 @@ def backward(
         filtered = ring.times(kept, scale)
         smoothed = ring.to_plain(ring.times(filtered, future))
         if want in WITHOUT_OWN:
-            ending = jnp.where(last, links.final, future)
-            weights = put(weights, t, ring.to_log(ring.times(kept, ending)))
+            weights = put(weights, t, ring.to_log(ring.times(kept, block.ending(ring, t, future))))
         elif want != "counts":
             weights = put(weights, t, smoothed)
         else:
@@ -183,7 +229,7 @@ def backward(
         )
         return carry[0], carry[1], Links(None, None, None)
     moves: Any = None if reverse is None else jnp.zeros((reverse.size // size, size))
-    few = reverse is not None and size <= _FEW and not stepwise
+    few = reverse is not None and size <= FEW and not stepwise
     carry = (
         message,
         jnp.zeros_like(block.table),
@@ -200,12 +246,6 @@ def trace_back(ring: Arithmetic, block: Block, past: Forward, state: Array, key:
     """Return a block's states, given the next block's first: the best path, or a random one."""
     (length, size), reverse = past.kept.shape, _reversed(block.links)
 
-    def best(weights: Array, t: Array) -> Array:
-        def pick(one: Any, other: Any) -> Any:
-            return larger(other[0], one[0]), jnp.where(other[0] > one[0], other[1], one[1])
-
-        return fold(pick, lambda i: (get(weights, i), jnp.asarray(i)), size)[1]
-
     def random(weights: Array, t: Array) -> Array:
         if ring is not PLAIN:
             weights = jnp.exp(weights - fold(larger, lambda i: get(weights, i), size))
@@ -221,10 +261,15 @@ def trace_back(ring: Arithmetic, block: Block, past: Forward, state: Array, key:
     def step(t: Array, carry: Any) -> Any:
         state, states = carry
         weights = get(past.kept, t)
-        if reverse is not None:
+        if reverse is not None and weights.dtype != np.uint8:
             onward = get(_matrix(reverse, t), state)
             weights = ring.times(weights, jnp.where(block.is_last(t), ring.one, onward))
-        state = (best if ring is BEST else random)(weights, t)
+        if weights.dtype == np.uint8:
+            state = get(weights, state).astype(np.uint32)
+        else:
+            state = _argmax(lambda i: get(weights, i), size) if ring is BEST else random(weights, t)
         return state, put(states, t, state)
 
-    return _scan(step, (state, jnp.zeros(length, np.uint32)), block.count, reverse=True)[1]
+    return _scan(
+        step, (state, jnp.zeros(length, np.min_scalar_type(size))), block.count, reverse=True
+    )[1]

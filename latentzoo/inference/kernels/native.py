@@ -9,6 +9,7 @@ array is written must either feed that write or come out of an inner loop or ``l
 """
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -68,6 +69,15 @@ def whole(function: Callable[..., T]) -> Callable[..., T]:
     return call
 
 
+def is_safe_to_embed(largest: int) -> bool:
+    """Tell whether a `whole` function, whose largest array has this size, suits any CPU program.
+
+    On an ordinary device it is kept whole only up to 256 KiB. JAX 0.10 can abort the process if it
+    finds one inside a loop.
+    """
+    return jax.__version_info__ >= (0, 12) and largest < 32_000
+
+
 class Compiled:
     """A function that is compiled for, and run in 64-bit mode on, the kernels' device."""
 
@@ -87,6 +97,18 @@ class Compiled:
         """Return the program that would run for these arguments."""
         with jax.enable_x64(True):
             return self._jitted.lower(*args).compile()
+
+
+def scratch(*shape: int) -> np.ndarray:
+    """Return unfilled float64 memory to pass to a kernel.
+
+    JAX reads an aligned array in place. It copies any other, and one of over 100 kB on a thread
+    pool, which is slower and in a forked process never finishes.
+    """
+    if (size := math.prod(shape)) < 2**12:
+        return np.empty(shape)
+    raw = np.empty(size + 8)
+    return raw[-raw.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 def get(array: Array, index: ArrayLike, axis: int = 0) -> Array:

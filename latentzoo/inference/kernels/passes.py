@@ -5,7 +5,6 @@ of one block. A block that plain arithmetic cannot do exactly is repeated in log
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -13,18 +12,12 @@ import numpy as np
 
 from latentzoo.inference.kernels import blocks
 from latentzoo.inference.kernels.arithmetic import BEST, LOGS, PLAIN, Arithmetic
-from latentzoo.inference.kernels.blocks import Packed
+from latentzoo.inference.kernels.blocks import Packed, Weights
 from latentzoo.inference.kernels.messages import WITHOUT_OWN, Forward, Links
-
-SHARED_ROWS = 256
-"""The most rows that a table may have if steps are to share them."""
-
-Table = Callable[[slice], np.ndarray]
-"""Gives the (state, row) log-likelihoods of a range of rows. The passes do not change them."""
+from latentzoo.inference.kernels.native import scratch
+from latentzoo.inference.kernels.tables import LEAST_WEIGHT, Scores, Table, Tables
 
 _BLOCK_NUMBERS = 2**16
-# Plain arithmetic is exact with no log weight above the first, and none reached below the second.
-_LARGEST_LOG, _LEAST_WEIGHT = 10.0, 1e-270
 
 
 class Impossible(ValueError):
@@ -41,37 +34,21 @@ class Counts(NamedTuple):
 
 def _block_length(num_steps: int, num_states: int) -> int:
     longest = max(256, _BLOCK_NUMBERS // num_states // 8 * 8)
-    length = (
-        256
-        if num_steps <= 256
-        else 2048
-        if num_steps <= 2048
-        else 8192
-        if num_steps <= 8192
-        else longest
-    )
-    return min(length, longest) + 8  # rows a power of two apart would share cache lines
+    length = 256 if num_steps <= 256 else 2048 if num_steps <= 2048 else 8192
+    # Rows a power of two apart would compete for the same cache lines.
+    return (longest if num_steps > 8192 else min(length, longest)) + 8
 
 
-def _scratch(*shape: int) -> np.ndarray:
-    """Return memory that JAX reads without a copy, and that the system maps in large pages."""
-    raw = np.empty(math.prod(shape) + 8)
-    return raw[-raw.ctypes.data % 64 // 8 :][: len(raw) - 8].reshape(shape)
-
-
-def _prepare(ring: Arithmetic, logs: np.ndarray, table: np.ndarray) -> Any:
-    """Fill the front of a table, in the arithmetic's form. Returns any shift of its logs."""
-    shift = None
-    top = logs.max(axis=0)
-    if not -10 * _LARGEST_LOG < top.min() <= top.max() < _LARGEST_LOG:
-        shift = np.where(np.isfinite(top), top, 0)
-        logs = logs - shift
-    (np.exp if ring is PLAIN else np.positive)(logs, out=table[:, : logs.shape[1]])
-    return shift
-
-
-def _on_host(array: Any) -> Any:
-    return None if array is None else np.asarray(array)
+def _go_back(
+    ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward, message: Any, later: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Go back through a block, given the next one's message and results."""
+    if want == "states":
+        packed.control[1] = later[0]
+    else:
+        packed.logs[blocks.LATER] = message
+    small, _, result = blocks.run(ring, want, ends, packed, past)
+    return np.asarray(small), np.asarray(result)
 
 
 def _fill(target: np.ndarray, span: slice, result: np.ndarray, _: Any = None) -> None:
@@ -79,7 +56,7 @@ def _fill(target: np.ndarray, span: slice, result: np.ndarray, _: Any = None) ->
 
 
 class Steps:
-    """Sequences laid end to end, and the passes over them. All weights are given as logs.
+    """Sequences laid end to end, and the passes over them.
 
     Parameters
     ----------
@@ -98,79 +75,68 @@ class Steps:
         self.offsets, self.num_states, self.rows = offsets, num_states, rows
         self.count = int(offsets[-1])
         self.num_rows = self.count if rows is None else num_rows
-        self._length = length = _block_length(self.count, num_states)
-        self._marks = np.zeros(
-            (1 + (rows is not None), -(-self.count // length) * length + 1), np.uint8
-        )
-        self._marks[0, offsets] = 1
+        self.length = length = _block_length(self.count, num_states)
+        padded = -(-self.count // length) * length + 1
+        self._marks = np.zeros((1 if rows is None else 2, padded), np.uint8)
+        self._marks.put(offsets, 1)
         if rows is not None:
             self._marks[1, : self.count] = rows
 
+    @property
+    def edges(self) -> np.ndarray:
+        """Whether a sequence starts at each step, or just after the last."""
+        return self._marks[0, : self.count + 1]
+
     def _forward(
-        self, ring: Arithmetic, links: Links, table: Table, want: str, key: int = 0
-    ) -> Iterator[tuple[int, np.ndarray, Any]]:
-        """Yield each block's first step, its steps' log probabilities, and what going back needs.
+        self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int = 0
+    ) -> Iterator[tuple[int, Scores, Any]]:
+        """Yield each block's first step, its scores, and a function that goes back through it.
 
         The last block goes back in the same call, and yields those results instead.
         """
-        (logs, stepwise), length, size = blocks.pack_links(links), self._length, self.num_states
-        if (
-            ring is PLAIN
-            and (logs if stepwise is None else np.append(logs, stepwise)).max() > _LARGEST_LOG
-        ):
-            ring = LOGS
-        starts, shared = range(0, self.count, length), {}
-        keeps_table = self.rows is None and want not in ("score", "states")
-        if len(starts) > 1:
-            tables = _scratch(len(starts) if keeps_table else 1, size, length)
-            kept = _scratch(len(starts) * (want != "score"), (size + 1) * length)
-        else:
-            tables = np.empty((1, size, length))
-
-        for number, start in enumerate(starts):
-            count = min(length, self.count - start)
-            span, marks = slice(start, start + count), self._marks[:, start : start + length + 1]
-            is_last = span.stop == self.count
-            mode = want if is_last else blocks.to_keep(want) or want
-            moves = None if stepwise is None else np.resize(stepwise[span], (length, size, size))
+        logs, length, size = links.logs, self.length, self.num_states
+        starts, store = range(0, self.count, length), None
+        tables = Tables(self, table, 1 if want in ("score", "states") else len(starts))
+        for start in starts:
+            span = slice(start, min(start + length, self.count))
+            count, is_last = span.stop - start, span.stop == self.count
+            mode = want if is_last else blocks.to_keep(ring, want, size) or want
+            logs = logs if is_last else blocks.with_message(logs, logs[blocks.MESSAGE])
+            moves, marks = links.moves_in(span, length), self._marks[:, start : start + length + 1]
             control = np.array([count, 0, (key + start) % 2**64], np.uint64)
-            for used in (ring, LOGS):
-                if self.rows is None:
-                    own = tables[number * keeps_table]
-                    shift = _prepare(used, table(span), own)
-                else:
-                    if used not in shared:
-                        own = np.empty((size, SHARED_ROWS + 8))
-                        shared[used] = own, _prepare(used, table(slice(self.num_rows)), own)
-                    own, shift = shared[used]
-                    shift = None if shift is None else shift.take(self.rows[span])
+            for used, own, shift in tables.attempts(
+                ring if links.moderate or ring is BEST else LOGS, span
+            ):
                 packed = Packed(logs, moves, own, marks, control)
-                small, totals, result = map(_on_host, blocks.run(used, mode, packed, None))
-                if small[0] > _LEAST_WEIGHT:
+                small, totals, result = blocks.run(used, mode, links.ends, packed, None)
+                small, totals = np.asarray(small), np.asarray(totals)
+                scores = Scores(used is PLAIN, totals[:count], shift, small[0])
+                if scores.least > LEAST_WEIGHT:
                     break
-            log_steps = np.log(totals[:count]) if used is PLAIN else totals[:count]
-            log_steps = log_steps if shift is None else log_steps + shift
             if is_last or want == "score":
-                yield start, log_steps, (small, result)
+                yield start, scores, (small, result)
             else:
-                past = Forward(
-                    None, None, kept[number, :length], kept[number, length:].reshape(-1, size)
+                if mode != "choices":  # one large array is mapped far faster than many small ones
+                    store = scratch(len(starts) - 1, length, size) if store is None else store
+                    store[start // length], result = result, store[start // length]
+                past = Forward(None, None, None if want == "states" else totals, result)
+                yield (
+                    start,
+                    scores,
+                    functools.partial(_go_back, used, want, links.ends, packed, past),
                 )
-                past.totals[:], past.kept[:] = totals, result
-                yield start, log_steps, (used, packed, past)
             if not is_last:
-                logs = logs.copy()
-                logs[blocks.MESSAGE] = small[1 : 1 + size]
+                logs = blocks.with_message(logs, small[1 : 1 + size])
 
     def _both_ways(
-        self, ring: Arithmetic, links: Links, table: Table, want: str, key: int, take: Any
+        self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int, take: Callable
     ) -> float:
         """Call ``take(span, result, link counts)`` for each block. Returns the log-likelihood."""
         total, done, size = 0.0, [], self.num_states
-        for start, log_steps, rest in self._forward(ring, links, table, want, key):
-            total += float(log_steps.sum())
+        for start, scores, rest in self._forward(ring, links, table, want, key):
+            total += scores.total()
             if not total > -np.inf:
-                step = start + int(np.argmin(log_steps > -np.inf))
+                step = start + int(np.argmin(scores.each() > -np.inf))
                 number = int(self.offsets.searchsorted(step, "right")) - 1
                 raise Impossible(
                     "the data are impossible under these parameters, from step "
@@ -178,70 +144,68 @@ class Steps:
                 )
             done.append(rest)
         small, result = done.pop()
-        take(slice(start, self.count), result, small[1 + size :])
+        take(slice(start, self.count), result := np.asarray(result), small[1 + size :])
         while done:
-            used, packed, past = done.pop()
-            if want == "states":
-                packed.control[1] = result[0]
-            else:
-                packed.logs[blocks.LATER] = small[1 : 1 + size]
-            small, _, result = map(_on_host, blocks.run(used, want, packed, past))
-            start -= self._length
-            take(slice(start, start + self._length), result, small[1 + size :])
+            small, result = done.pop()(small[1 : 1 + size], result)
+            start -= self.length
+            take(slice(start, start + self.length), result, small[1 + size :])
         return total
 
-    def log_likelihoods(self, links: Links, table: Table) -> np.ndarray:
+    def log_likelihood(self, links: Weights, table: Table) -> float:
+        """Return the log-likelihood of all the sequences."""
+        return sum([block[1].total() for block in self._forward(PLAIN, links, table, "score")])
+
+    def log_likelihoods(self, links: Weights, table: Table) -> np.ndarray:
         """Return the log-likelihood of each sequence."""
         totals, offsets = np.zeros(len(self.offsets) - 1), self.offsets
-        for start, log_steps, _ in self._forward(PLAIN, links, table, "score"):
-            if len(totals) == 1:
-                totals += log_steps.sum()
-            else:
-                first, stop = offsets.searchsorted([start + 1, start + len(log_steps)])
-                cuts = np.maximum(offsets[first - 1 : stop] - start, 0)
-                totals[first - 1 : stop] += np.add.reduceat(log_steps, cuts)
+        for start, scores, _ in self._forward(PLAIN, links, table, "score"):
+            first, stop = offsets.searchsorted([start + 1, start + len(scores.totals)])
+            cuts = np.maximum(offsets[first - 1 : stop] - start, 0)
+            totals[first - 1 : stop] += np.add.reduceat(scores.each(), cuts)
         return totals
 
-    def marginals(self, links: Links, table: Table, want: str) -> np.ndarray:
+    def marginals(self, links: Weights, table: Table, want: str) -> np.ndarray:
         """Return (step, state) weights of the kind that `messages.backward` calls `want`."""
         if want in ("filtered", "predicted"):  # neither knows that the sequence will end
-            links = links._replace(final=np.zeros(self.num_states))
+            links = links._replace(ends=False)
         # Weights that leave out a step's evidence can matter however small they are.
         ring = LOGS if want in WITHOUT_OWN else PLAIN
         weights = np.empty((self.count, self.num_states))
         self._both_ways(ring, links, table, want, 0, functools.partial(_fill, weights))
         return weights
 
-    def expected_counts(self, links: Links, table: Table) -> Counts:
+    def expected_counts(self, links: Weights, table: Table) -> Counts:
         """Return the E-step's counts. Transitions given for each step are counted at each."""
         size, weights = self.num_states, np.zeros((self.num_states, self.num_rows))
-        moves = None if links.transition is None else np.zeros(links.transition.shape)
-        starts, ends = np.zeros(size), np.zeros(size)
+        stepwise = None if links.stepwise is None else np.empty(links.stepwise.shape)
+        sums: Any = 0
 
         def take(span: slice, result: np.ndarray, counts: np.ndarray) -> None:
-            nonlocal weights, starts, ends
+            nonlocal weights, sums
             if self.rows is None:
-                _fill(weights.T, span, result.T)
+                weights[:, span] = result[:, : span.stop - span.start]
             else:
                 weights += result[:, : self.num_rows]
-            starts += counts[:size]
-            ends += counts[-size:]
-            if moves is not None:
-                own = counts[size:-size].reshape(-1, size, size)[: span.stop - span.start]
-                moves[span if moves.ndim == 3 else None] += own
+            sums = sums + counts
+            if stepwise is not None:
+                _fill(stepwise, span, counts[size:-size].reshape(-1, size, size))
 
         total = self._both_ways(PLAIN, links, table, "counts", 0, take)
-        return Counts(total, weights, Links(starts, moves, ends))
+        moves = stepwise
+        if stepwise is None and len(sums) > 2 * size:
+            moves = sums[size:-size].reshape(size, size)
+        return Counts(total, weights, Links(sums[:size], moves, sums[-size:]))
 
-    def path(self, links: Links, table: Table, key: int | None = None) -> tuple[float, np.ndarray]:
+    def path(
+        self, links: Weights, table: Table, key: int | None = None
+    ) -> tuple[float, np.ndarray]:
         """Return the log joint of the most probable states, and those states.
 
         Given a random `key`, return the log-likelihood, and states drawn from their posterior.
         """
         ring, states = BEST if key is None else PLAIN, np.empty(self.count, np.intp)
-        return self._both_ways(
-            ring, links, table, "states", key or 0, functools.partial(_fill, states)
-        ), states
+        take = functools.partial(_fill, states)
+        return self._both_ways(ring, links, table, "states", key or 0, take), states
 
     def path_counts(self, states: np.ndarray, linked: bool) -> tuple[np.ndarray, Links]:
         """Return a path's (state, row) and link counts; `linked` asks for its transitions too."""

@@ -1,7 +1,9 @@
 """Real numbers and vectors."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -119,14 +121,16 @@ class Gaussian(Emission):
     # Covariances are worked on as (group, feature) variances, or as (group, feature, feature)
     # matrices if features are correlated. Tied states are one group; spherical features are one.
 
-    @property
+    @cached_property
     def _is_joint(self) -> bool:
         return self.covariance in ("full", "tied") and len(self.features) > 1
 
-    def _each(self, name: str) -> np.ndarray:
-        each = np.full(len(self.features), getattr(self, name))
-        pooled = self.covariance == "spherical" and name in ("variance", "floor")
-        return each.mean(keepdims=True) if pooled else each
+    @cached_property
+    def _each(self) -> Arrays:
+        """The options that have a number for each feature, or for each group of features."""
+        each = {name: np.full(len(self.features), getattr(self, name)) for name in _PER_FEATURE}
+        pooled = ("variance", "floor") if self.covariance == "spherical" else ()
+        return each | {name: each[name].mean(keepdims=True) for name in pooled}
 
     def _grouped(self, covariances: np.ndarray) -> np.ndarray:
         if self.covariance == "spherical":
@@ -174,13 +178,13 @@ class Gaussian(Emission):
         """Return the parameters, or if there are none yet, the middle of the prior."""
         if params is not None:
             return params
-        one = np.diag(self._each("variance")) if self._is_joint else self._each("variance")
+        one = np.diag(self._each["variance"]) if self._is_joint else self._each["variance"]
         grouped = np.array([one] * (1 if self.covariance == "tied" else num_states))
-        return self._params(np.tile(self._each("centre"), (num_states, 1)), grouped)
+        return self._params(np.tile(self._each["centre"], (num_states, 1)), grouped)
 
     def _moments(self, values: Any, weights: Any, params: Arrays, rng: Any = None) -> Moments:
         if not self._is_joint:
-            return moments.independent_moments(values, weights, self._each("centre"))
+            return moments.independent_moments(values, weights, self._each["centre"])
         return moments.joint_moments(values, weights, params["means"], self._matrices(params), rng)
 
     def _pooled(self, seen: Moments, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -196,7 +200,7 @@ class Gaussian(Emission):
     def estimate(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
         seen = self._moments(values, weights, self._current(params, len(weights)))
         number, scatter = self._pooled(seen, seen.mean)
-        found, floor = scatter / np.maximum(number, 1e-290), self._each("floor")
+        found, floor = scatter / np.maximum(number, 1e-290), self._each["floor"]
         if not self._is_joint:
             return self._params(seen.mean, np.maximum(found, floor))
         # Raising the eigenvalues gives the maximum under the floor, so EM still never falls.
@@ -209,7 +213,7 @@ class Gaussian(Emission):
         """Update the means and then the covariances: to a draw, or with no `rng` to the mode."""
         params = self._current(params, len(weights))
         seen = self._moments(values, weights, params, rng)
-        centre, spread = self._each("centre"), self._each("spread")
+        centre, spread = self._each["centre"], self._each["spread"]
         noise = np.zeros(seen.mean.shape) if rng is None else rng.standard_normal(seen.mean.shape)
         offset = (seen.mean - centre) / spread
         if self._is_joint:
@@ -224,7 +228,7 @@ class Gaussian(Emission):
         means = centre + spread * standard
 
         number, scatter = self._pooled(seen, means)
-        freedom, prior = self.strength + number, self.strength * self._each("variance")
+        freedom, prior = self.strength + number, self.strength * self._each["variance"]
         size = len(spread) if self._is_joint else 1
         scatter = scatter + (np.diag(prior) if self._is_joint else prior)
         if rng is None:
@@ -249,8 +253,8 @@ class Gaussian(Emission):
         return self._update(values, weights, params, rng)
 
     def log_prior(self, params: Arrays) -> float:
-        spread, scale = self._each("spread"), self.strength * self._each("variance")
-        standard = (params["means"] - self._each("centre")) / spread
+        spread, scale = self._each["spread"], self.strength * self._each["variance"]
+        standard = (params["means"] - self._each["centre"]) / spread
         total = -(0.5 * standard**2 + np.log(np.sqrt(2 * np.pi) * spread)).sum()
         grouped, size = self._grouped(params["covariances"]), len(spread) if self._is_joint else 1
         if self._is_joint:
@@ -262,17 +266,18 @@ class Gaussian(Emission):
             log_sizes, inverse = np.log(grouped), 1 / grouped
         half = (self.strength + size - 1) / 2
         total += (half * np.log(scale / 2) - 0.5 * scale * inverse).sum()
-        return float(total - ((half + (size + 1) / 2) * log_sizes + multigammaln(half, size)).sum())
+        log_gamma = multigammaln(half, size) if self._is_joint else math.lgamma(half)
+        return float(total - ((half + (size + 1) / 2) * log_sizes + log_gamma).sum())
 
     # The declarations sample in units of the prior's standard deviation, so that step sizes mean
     # the same whatever the data's units. A covariance's root is the inverse of Bartlett's triangle.
 
     def _declare(self, xp: Any, num_states: int, normal: Any, chi_squared: Any, name: Any) -> Any:
         """Return the means, and the standard deviations or the covariances' lower roots."""
-        size, scale = len(self.features), np.sqrt(self.strength * self._each("variance"))
+        size, scale = len(self.features), np.sqrt(self.strength * self._each["variance"])
         groups = 1 if self.covariance == "tied" else num_states
-        spreads = np.tile(self._each("spread") / scale, (num_states, 1))
-        means = name("means", self._each("centre") + scale * normal("standard_means", spreads))
+        spreads = np.tile(self._each["spread"] / scale, (num_states, 1))
+        means = name("means", self._each["centre"] + scale * normal("standard_means", spreads))
         freedom = self.strength + np.arange(len(scale)) * self._is_joint
         diagonal = xp.sqrt(chi_squared("bartlett_diagonal", np.tile(freedom, (groups, 1))))
         if self._is_joint:
@@ -318,9 +323,9 @@ class Gaussian(Emission):
         return pm.MvNormal.dist(means, chol=root) if self._is_joint else pm.Normal.dist(means, root)
 
     def sites(self, params: Arrays) -> Arrays:
-        scale = np.sqrt(self.strength * self._each("variance"))
+        scale = np.sqrt(self.strength * self._each["variance"])
         grouped = self._grouped(params["covariances"])
-        sites = {"standard_means": (params["means"] - self._each("centre")) / scale}
+        sites = {"standard_means": (params["means"] - self._each["centre"]) / scale}
         if not self._is_joint:
             return sites | {"bartlett_diagonal": scale**2 / grouped}
         bartlett = np.linalg.inv(np.linalg.cholesky(grouped)) * scale
@@ -350,8 +355,8 @@ class Gaussian(Emission):
 
     def signature(self, params: Arrays) -> np.ndarray:
         variances = self._variances(params)
-        unit = np.sqrt(30 * self._each("variance"))  # by default, about a state's share of the data
-        parts = [(params["means"] - self._each("centre")) / unit, np.log(variances / unit**2) / 4]
+        unit = np.sqrt(30 * self._each["variance"])  # by default, about a state's share of the data
+        parts = [(params["means"] - self._each["centre"]) / unit, np.log(variances / unit**2) / 4]
         if self._is_joint and self.covariance == "full":
             rows, columns = np.tril_indices(len(unit), -1)
             products = variances[..., rows] * variances[..., columns]

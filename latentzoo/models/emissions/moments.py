@@ -63,18 +63,18 @@ def _mean(total: np.ndarray, number: np.ndarray, otherwise: Any) -> np.ndarray:
 
 def independent_moments(values: np.ndarray, weights: np.ndarray, centre: Any) -> Moments:
     """Return the moments of what is seen. A state with no weight has its mean at `centre`."""
-    gaps = np.isnan(values)
-    if has_gaps := gaps.any():
+    gaps = np.isnan(values) if values.shape[1] > 1 else None
+    if gaps is not None and gaps.any():
         values, number = np.where(gaps, 0, values), weights @ (~gaps).astype(float)
     else:
-        number = np.repeat(weights.sum(axis=1)[:, None], values.shape[1], axis=1)
+        gaps, number = None, np.add.reduce(weights, 1)[:, None].repeat(values.shape[1], 1)
     mean = _mean(weights @ values, number, centre)
     scatter, length = np.zeros(mean.shape), max(64, _CHUNK_NUMBERS // mean.size)
     for start in range(0, len(values), length):
         span = slice(start, start + length)
         squares = np.ascontiguousarray(values[span].T) - mean[..., None]
         squares *= squares
-        if has_gaps:
+        if gaps is not None:
             squares *= ~gaps[span].T
         scatter += np.vecdot(squares, weights[:, None, span])
     return Moments(number, mean, scatter)

@@ -1,6 +1,7 @@
 """One symbol at each step, or a bag of them."""
 
 import dataclasses
+import functools
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -59,7 +60,7 @@ class Symbolic(Emission):
         return type(self)(symbols=5)
 
     def _prior(self, num_states: int) -> Simplex:
-        return Simplex("symbol_probs", np.full((num_states, len(self.symbols)), self.concentration))
+        return _prior(num_states, len(self.symbols), self.concentration)
 
     def estimate(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
         return {
@@ -252,6 +253,11 @@ class Multinomial(Symbolic):
         import pymc as pm
 
         return pm.Multinomial.dist(_totals(values), self._prior(num_states).in_pymc())
+
+
+@functools.lru_cache(4)
+def _prior(num_states: int, num_symbols: int, concentration: float) -> Simplex:
+    return Simplex("symbol_probs", np.full((num_states, num_symbols), concentration))
 
 
 def _among_seen(probs: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ class BaumWelch:
     def objective(self, params: Arrays) -> float:
         """Return the objective alone."""
         links, table = self._dynamics.links(params), self._data.table(params)
-        return float(self._data.steps.log_likelihoods(links, table).sum()) + self._log_prior(params)
+        return self._data.steps.log_likelihood(links, table) + self._log_prior(params)
 
     def maximise(self, params: Arrays, counts: Any) -> Arrays:
         """Return parameters whose objective is no lower."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from latentzoo.inference.kernels.blocks import Weights
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.simplex import Simplex, log
@@ -30,8 +31,8 @@ class Dynamics(ABC):
     linked: bool
 
     @abstractmethod
-    def links(self, params: Arrays) -> Links:
-        """Return the log weights for the message passes."""
+    def logs(self, params: Arrays) -> Links:
+        """Return the log weights that join the states."""
 
     @abstractmethod
     def pack(self, params: Arrays) -> list[np.ndarray]:
@@ -48,6 +49,10 @@ class Dynamics(ABC):
     @abstractmethod
     def simulate(self, params: Arrays, lengths: Any, rng: np.random.Generator) -> tuple[Any, Any]:
         """Draw states, by code that shares nothing with the kernels. Returns them and `lengths`."""
+
+    def links(self, params: Arrays) -> Weights:
+        """Return `logs`, ready for the message passes."""
+        return Weights.of(self.logs(params))
 
     @property
     def num_free(self) -> int:
@@ -100,7 +105,7 @@ class Independent(Dynamics):
         self.variables = {"weights": ("component",)}
         self.priors = [Simplex("weights", concentration)]
 
-    def links(self, params: Arrays) -> Links:
+    def logs(self, params: Arrays) -> Links:
         return Links(log(params["weights"]), None, np.zeros(len(params["weights"])))
 
     def pack(self, params: Arrays) -> list[np.ndarray]:
@@ -129,7 +134,7 @@ class Markov(Dynamics):
         self.moves = Simplex("transition_or_stop" if self.stops else "transition", moves)
         self.priors = [self.moves, *([] if initial is None else [Simplex("initial", initial)])]
 
-    def links(self, params: Arrays) -> Links:
+    def logs(self, params: Arrays) -> Links:
         final = log(params["stop"]) if self.stops else np.zeros(self.size)
         return Links(log(params["initial"]), log(params["transition"]), final)
 

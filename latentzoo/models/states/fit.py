@@ -13,7 +13,7 @@ from latentzoo.data import Sequences
 from latentzoo.data.checks import whole_number
 from latentzoo.inference.chains import row
 from latentzoo.inference.fit import Fit
-from latentzoo.inference.kernels.messages import Links
+from latentzoo.inference.kernels.blocks import Weights
 from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import reorder
 from latentzoo.models.base import Simulation, resolve_seed
@@ -27,7 +27,7 @@ class Point(NamedTuple):
     """One value of the parameters, in inner form."""
 
     params: Arrays
-    links: Links
+    links: Weights
 
 
 class StateFit(Criteria, Fit):
@@ -79,6 +79,8 @@ class StateFit(Criteria, Fit):
         With known states `y`, it is the joint density of the data and those states.
         """
         seen, points = self._observe(data, y)[1], self._points(max_draws, by_state=False)
+        if len(points) == 1:
+            return seen.steps.log_likelihood(points[0].links, seen.table(points[0].params))
         each = (seen.steps.log_likelihoods(p.links, seen.table(p.params)) for p in points)
         total = next(each)
         for logs in each:
@@ -116,7 +118,7 @@ class StateFit(Criteria, Fit):
 
     def _maximised(self) -> tuple[float, int]:
         seen, (params, links) = self.model.observe(self.data), self._summary
-        return float(seen.steps.log_likelihoods(links, seen.table(params)).sum()), seen.num_seen
+        return seen.steps.log_likelihood(links, seen.table(params)), seen.num_seen
 
     # ArviZ
 

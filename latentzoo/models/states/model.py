@@ -32,6 +32,10 @@ _MOST_MONITORED, _PROBED = 2500, 12
 FitType = TypeVar("FitType", bound=Fit)
 
 
+def _reshaped(array: np.ndarray, old: tuple[int, ...], new: tuple[int, ...]) -> np.ndarray:
+    return array if old == new else array.reshape(array.shape[: array.ndim - len(old)] + new)
+
+
 class StateModel(Model[FitType]):
     """A model in which a hidden state emits each observation.
 
@@ -95,20 +99,21 @@ class StateModel(Model[FitType]):
     def _shape(self, dims: tuple[str, ...]) -> tuple[int, ...]:
         return tuple(len(self._labels[dim]) for dim in dims)
 
-    def _reshaped(self, values: Arrays, old: Mapping[str, Any], new: Mapping[str, Any]) -> Arrays:
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[tuple[int, ...], tuple[int, ...]]]:
+        """Each parameter's inner and shown shape."""
+        inner = self._inner_dims.items()
         return {
-            name: array.reshape(array.shape[: array.ndim - len(old[name])] + self._shape(new[name]))
-            for name, array in values.items()
-            if name in old
+            name: (self._shape(dims), self._shape(self.variables[name])) for name, dims in inner
         }
 
     def shown(self, params: Arrays) -> Arrays:
         """Return inner parameters, or draws of them, with the dimensions that users see."""
-        return self._reshaped(params, self._inner_dims, self.variables)
+        return {k: _reshaped(params[k], old, new) for k, (old, new) in self._shapes.items()}
 
     def inner(self, params: Arrays) -> Arrays:
         """Undo `shown`."""
-        return self._reshaped(params, self.variables, self._inner_dims)
+        return {k: _reshaped(params[k], old, new) for k, (new, old) in self._shapes.items()}
 
     def coords(self, data: Any = None) -> dict[str, Any]:
         """Return the states, and the features or symbols."""

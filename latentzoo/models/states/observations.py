@@ -1,8 +1,11 @@
 """Data as the message passes and the emission families take them."""
 
+import math
+
 import numpy as np
 
-from latentzoo.inference.kernels.passes import SHARED_ROWS, Steps, Table
+from latentzoo.inference.kernels.passes import Steps
+from latentzoo.inference.kernels.tables import SHARED_ROWS, Table
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.emissions import Emission
 
@@ -32,7 +35,7 @@ class Observations:
     ) -> None:
         self.emission, self.each, self.known = emission, each, known
         gaps = None
-        if each.dtype.kind == "f" and np.isnan(each.min()):
+        if each.dtype.kind == "f" and math.isnan(np.minimum.reduce(each, None)):
             gaps = np.isnan(each).all(axis=1)
         self.step_gaps = self._gaps = gaps
         self.num_seen = len(each) - (0 if gaps is None else int(gaps.sum()))

@@ -1,5 +1,6 @@
 """The message passes as PyTensor operations."""
 
+import itertools
 import warnings
 from typing import Any
 
@@ -39,8 +40,10 @@ class LogLikelihood(_OverSteps):
         ``pm.sample`` forks its workers, and in a forked process JAX runs but cannot compile.
         """
         shape = self.steps.count, self.steps.num_states, self.steps.num_states
-        for log_weight in (0.0, 100.0):  # for plain arithmetic, and too large for it
+        # For plain arithmetic and too large for it; with final weights and without.
+        for log_weight, ends in itertools.product((1.0, 100.0), (0, 1)):
             parts = [np.full(shape[-part.ndim :], log_weight) for part in links]
+            parts[-1] *= ends
             marginal.value_and_counts(self.steps, self.links(parts), np.zeros(shape[1::-1]))
 
     def perform(self, node: Any, inputs: Any, outputs: Any) -> None:

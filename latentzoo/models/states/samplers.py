@@ -1,13 +1,13 @@
 """Gibbs samplers for a model of hidden states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from latentzoo.inference.kernels import collapsed_states
 from latentzoo.inference.protocols import Arrays, Draw
-from latentzoo.inference.relabel import match, reorder
+from latentzoo.inference.relabel import best_order, reorder
 from latentzoo.models.states.baum_welch import settled_start
 from latentzoo.models.states.observations import Observations
 
@@ -17,7 +17,21 @@ class _State:
     params: Arrays
     states: np.ndarray
     log_likelihood: float
-    reference: np.ndarray  # the summed signatures of the draws so far, in reported states
+    reference: (
+        np.ndarray
+    )  # the summed signatures of the start and the draws so far, in reported states
+    bits: np.random.Philox = field(default_factory=np.random.Philox)
+
+    def stream(self, key: int, sweep: int) -> np.random.Generator:
+        """Return a sweep's own random stream. Seeding a new generator would take a tenth of it."""
+        words = np.array([key, sweep, 0, 0, 0, 0], np.uint64)
+        empty = {"buffer": words[2:], "buffer_pos": 4, "has_uint32": 0, "uinteger": 0}
+        self.bits.state = {
+            "bit_generator": "Philox",
+            "state": {"key": words[:2], "counter": words[2:]},
+            **empty,
+        }  # type: ignore[assignment]
+        return np.random.Generator(self.bits)
 
 
 class BlockedSampler:
@@ -37,7 +51,7 @@ class BlockedSampler:
             return _State(params, states, float(saved["_log_likelihood"]), reference)
         rng = np.random.default_rng(key)
         params = settled_start(self._dynamics, self._data, self._init, rng)
-        reference = np.zeros_like(self._emission.signature(params))
+        reference = self._emission.signature(params)
         return self._draw_states(_State(params, np.zeros(0), 0.0, reference), rng)
 
     def _draw_states(self, state: _State, rng: np.random.Generator) -> _State:
@@ -55,7 +69,7 @@ class BlockedSampler:
     def step(self, state: _State, key: int, sweeps: range) -> _State:
         """Run the sweeps."""
         for sweep in sweeps:
-            rng = np.random.default_rng([key, sweep + 1])
+            rng = state.stream(key, sweep)
             self._draw_params(state, rng)
             self._draw_states(state, rng)
         return state
@@ -63,12 +77,10 @@ class BlockedSampler:
     def draw(self, state: _State, snapshot: bool) -> tuple[_State, Draw]:
         """Report the parameters, with their states matched to those of the earlier draws."""
         signature = self._emission.signature(state.params)
-        order = np.arange(len(signature))
-        if state.reference.any():
-            order = match(signature[None], state.reference, self._model.labels.groups)[0]
+        order = best_order(state.reference @ signature.T, self._model.labels.groups)
         state.reference = state.reference + signature[order]
         values = self._model.shown(state.params)
-        if (np.diff(order) < 0).any():
+        if order.tolist() != list(range(len(order))):
             values = reorder(self._model, values, order)
         log_prior = self._dynamics.log_prior(state.params) + self._emission.log_prior(state.params)
         return state, Draw(values, {"lp": np.array(state.log_likelihood + log_prior)}, {})
@@ -116,7 +128,7 @@ class CollapsedSampler(BlockedSampler):
         state.states = collapsed_states.sweeps(
             self._chain, state.states, moves, emitted, key, sweeps
         )
-        self._draw_params(state, np.random.default_rng([key, sweeps.stop]))
+        self._draw_params(state, state.stream(key, sweeps.stop))
         links, table = self._dynamics.links(state.params), self._data.table(state.params)
-        state.log_likelihood = float(steps.log_likelihoods(links, table).sum())
+        state.log_likelihood = steps.log_likelihood(links, table)
         return state

@@ -12,6 +12,7 @@ from latentzoo.inference.chains import stack
 from latentzoo.inference.kernels.passes import Impossible
 from latentzoo.models.base import Simulation
 from latentzoo.models.emissions.symbols import Symbolic
+from latentzoo.models.simplex import log
 from latentzoo.models.states import forecasts
 from latentzoo.models.states.fit import MAX_DRAWS, Point, StateFit
 
@@ -23,8 +24,8 @@ class OnlineFilter:
 
     def __init__(self, model: Any, points: list[Point], names: pd.Index) -> None:
         self._model, self._points, self._names = model, points, names
-        self._moves = np.array([point.links.transition for point in points])
-        self._predicted = np.array([point.links.initial for point in points])
+        self._moves = log(np.array([point.params["transition"] for point in points]))
+        self._predicted = log(np.array([point.params["initial"] for point in points]))
 
     def update(self, observation: Any) -> pd.Series:
         """Take one value, symbol or vector, or None for a gap. Returns `filter`'s last row."""

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
 from latentzoo.inference.kernels import blocks, marginal
+from latentzoo.inference.kernels.blocks import Weights
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Impossible, Steps
 
@@ -59,13 +60,15 @@ def test_every_pass_matches_enumeration(seed, lengths, kind, zeros, scale):
     spans = list(itertools.pairwise(steps.offsets))
     found = [enumerate_paths(links, each, *span) for span in spans]
     totals = np.array([logsumexp(logs) for _, logs in found])
-    np.testing.assert_allclose(steps.log_likelihoods(links, rows), totals, rtol=1e-11, atol=1e-11)
+    np.testing.assert_allclose(
+        steps.log_likelihoods(Weights.of(links), rows), totals, rtol=1e-11, atol=1e-11
+    )
     if not np.isfinite(totals).all():
         with pytest.raises(Impossible, match=f"sequence {np.isfinite(totals).argmin()} "):
-            steps.path(links, rows)
+            steps.path(Weights.of(links), rows)
         return
 
-    best, states = steps.path(links, rows)
+    best, states = steps.path(Weights.of(links), rows)
     assert best == pytest.approx(sum(logs.max() for _, logs in found), abs=1e-9)
     smoothed, filtered = np.zeros((2, steps.count, size))
     pairs = np.zeros((steps.count, size, size))
@@ -79,9 +82,9 @@ def test_every_pass_matches_enumeration(seed, lengths, kind, zeros, scale):
             if i:
                 np.add.at(pairs[step - 1], (paths[:, i - 1], paths[:, i]), softmax(logs))
     for want, exact in ("smoothed", smoothed), ("filtered", filtered):
-        np.testing.assert_allclose(steps.marginals(links, rows, want), exact, atol=1e-9)
+        np.testing.assert_allclose(steps.marginals(Weights.of(links), rows, want), exact, atol=1e-9)
 
-    _, weights, counts = steps.expected_counts(links, rows)
+    _, weights, counts = steps.expected_counts(Weights.of(links), rows)
     owner = np.eye(4)[steps.rows] if kind == "shared" else np.eye(steps.count)
     expected = smoothed[steps.offsets[:-1]], pairs, smoothed[steps.offsets[1:] - 1]
     np.testing.assert_allclose(weights, smoothed.T @ owner, atol=1e-9)
@@ -100,9 +103,9 @@ def textbook(links, each, offsets, combine):
     return before, after
 
 
-@pytest.mark.parametrize(("size", "kind"), [(67, "constant"), (9, "shared"), (17, "stepwise")])
+@pytest.mark.parametrize(("size", "kind"), [(67, "constant"), (4, "shared"), (17, "stepwise")])
 def test_blocks_join_up_even_when_only_some_need_logs(size, kind):
-    length = Steps(np.array([0, 10**6]), size)._length
+    length = Steps(np.array([0, 10**6]), size).length
     steps, links, table, each = problem(0, size, [3, length - 3, length + 40, 1], kind, 0, 1)
     links.transition[..., 0, 1] = -np.inf
     if kind != "shared":  # only state 0 explains one step, and only state 1 the next
@@ -111,17 +114,20 @@ def test_blocks_join_up_even_when_only_some_need_logs(size, kind):
     rows = lambda span: table[:, span]  # noqa: E731
     before, after = textbook(links, each, steps.offsets, np.logaddexp.reduce)
     totals = logsumexp((before + each + after)[steps.offsets[:-1]], axis=1)
-    np.testing.assert_allclose(steps.log_likelihoods(links, rows), totals, rtol=1e-12)
+    np.testing.assert_allclose(steps.log_likelihoods(Weights.of(links), rows), totals, rtol=1e-12)
+    assert steps.log_likelihood(Weights.of(links), rows) == pytest.approx(totals.sum(), rel=1e-12)
     for want, logs in ("others", before + after), ("predicted", before):
-        found = softmax(steps.marginals(links, rows, want), axis=1)
+        found = softmax(steps.marginals(Weights.of(links), rows, want), axis=1)
         np.testing.assert_allclose(found, softmax(logs, axis=1), atol=1e-8)
     smoothed = softmax(before + each + after, axis=1)
-    np.testing.assert_allclose(steps.marginals(links, rows, "smoothed"), smoothed, atol=1e-8)
-    counts = steps.expected_counts(links, rows).links
+    np.testing.assert_allclose(
+        steps.marginals(Weights.of(links), rows, "smoothed"), smoothed, atol=1e-8
+    )
+    counts = steps.expected_counts(Weights.of(links), rows).links
     arrivals = counts.transition.reshape(-1, size).sum(axis=0) + counts.initial
     np.testing.assert_allclose(arrivals, smoothed.sum(axis=0), atol=1e-6)
     best = sum(textbook(links, each, steps.offsets, np.max)) + each
-    chosen = best[np.arange(steps.count), steps.path(links, rows)[1]]
+    chosen = best[np.arange(steps.count), steps.path(Weights.of(links), rows)[1]]
     np.testing.assert_allclose(chosen, best.max(axis=1), rtol=1e-12)
 
 
@@ -132,7 +138,11 @@ def test_paths_are_drawn_from_their_posterior(outlier):
     links.transition[0, 1] = -np.inf
     table[1:, 0] -= outlier
     steps, tiled = Steps(np.arange(copies + 1) * 3, 3), np.tile(table, copies)
-    drawn = steps.path(links, lambda span: tiled[:, span], key=7)[1].reshape(-1, 3) @ [9, 3, 1]
+    drawn = steps.path(Weights.of(links), lambda span: tiled[:, span], key=7)[1].reshape(-1, 3) @ [
+        9,
+        3,
+        1,
+    ]
     exact = softmax(enumerate_paths(links, each, 0, 3)[1])
     error = np.sqrt(exact * (1 - exact) / copies)
     assert (abs(np.bincount(drawn, minlength=27) / copies - exact) <= 4.5 * error).all()
@@ -170,5 +180,5 @@ def test_new_lengths_share_a_few_compilations():
     before = blocks.run._jitted._cache_size()
     for length in np.geomspace(1, 50_000, 60).astype(int):
         steps, links, table, _ = problem(0, 5, [length], "constant", 0, 1)
-        steps.log_likelihoods(links, lambda span, table=table: table[:, span])
+        steps.log_likelihoods(Weights.of(links), lambda span, table=table: table[:, span])
     assert blocks.run._jitted._cache_size() - before <= 4

@@ -147,15 +147,16 @@ def test_plain_pm_sample_works_in_forked_workers():
         import numpy as np, pymc as pm, latentzoo as lz
         from latentzoo.pymc import HiddenMarkov
         data = np.repeat([0.0, 9.0], 5000)
+        quick = {"max_treedepth": 4, "mp_ctx": "fork"}
         with pm.Model():
             # The start needs plain arithmetic only; the posterior needs logs too.
             means = pm.Normal("means", [0, 9], 1, initval=[4, 5])
             rows = [[0.9, 0.1], [1e-280, 1]]
             HiddenMarkov("y", [0.5, 0.5], rows, pm.Normal.dist(means, 0.2), observed=data)
-            result = pm.sample(5, tune=25, chains=2, cores=2, random_seed=0, max_treedepth=4, mp_ctx="fork")
+            result = pm.sample(5, tune=25, chains=2, cores=2, random_seed=0, **quick)
         print(result.posterior["means"].values[:, -1].round().ravel().astype(int).tolist())
     """
     done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=150
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
     )
     assert done.stdout.endswith("[0, 9, 0, 9]\n"), done.stderr[-2000:]
