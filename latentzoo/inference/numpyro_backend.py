@@ -69,6 +69,19 @@ def _unconstrained(declaration: Callable[..., Any], starts: Sequence[Arrays]) ->
         return [jax.device_get(convert(start)) if start else {} for start in starts]
 
 
+def _variances_near(potential: Callable[..., Any], point: Any) -> Any:
+    """Guess each coordinate's variance from the curvature at a point that is near a mode.
+
+    Without this, most of a run's gradients go on the warm-up's first hundred sweeps.
+    """
+    places, nudges = np.tile(np.arange(len(point)), 2), np.repeat([1e-3, -1e-3], len(point))
+    slopes = jax.lax.map(
+        lambda x: jax.grad(potential)(point.at[x[0]].add(x[1]))[x[0]], (places, nudges)
+    )
+    curvature = jnp.subtract(*slopes.reshape(2, -1)) / 2e-3
+    return 1 / jnp.where(jnp.isfinite(curvature) & (curvature > 1), curvature, 1)
+
+
 @dataclass
 class _State:
     kernel: Any  # NumPyro's, after the last of `ahead`
@@ -106,10 +119,13 @@ class _NoUTurn:
             pieces = zip(self._shapes.items(), jnp.split(point, cuts), strict=True)
             return {name: piece.reshape(shape) for (name, shape), piece in pieces}
 
-        start, transition = hmc(jax.jit(lambda z: potential_energy(declaration, (), {}, named(z))))
+        potential = jax.jit(lambda point: potential_energy(declaration, (), {}, named(point)))
+        start, transition = hmc(potential)
 
         def begin(point: Any, key: Any) -> Any:
-            state = start(point, warmup, target_accept_prob=target_accept, rng_key=key)
+            scales = _variances_near(potential, point) if any(starts.values()) else None
+            options = {"target_accept_prob": target_accept, "inverse_mass_matrix": scales}
+            state = start(point, warmup, rng_key=key, **options)
             return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), state)  # not weak
 
         def report(state: Any) -> Any:

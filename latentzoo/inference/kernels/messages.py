@@ -131,7 +131,7 @@ def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) ->
     def lowered(least: Array, before: Array, total: Array, t: Array) -> Array:
         """Include the weights that step t was reached with. A first step's are given."""
         lowest = fold(smaller, lambda i: get(before, i), size)
-        return smaller(total * jnp.where(get(block.edges, t), 1, lowest), least)
+        return smaller(total * jnp.where(get(block.edges, t), 1, lowest), smaller(total, least))
 
     def choices(joint: Array, t: Array) -> Array:
         def weight(i: Array) -> Array:

@@ -25,12 +25,13 @@ class _State:
     def stream(self, key: int, sweep: int) -> np.random.Generator:
         """Return a sweep's own random stream. Seeding a new generator would take a tenth of it."""
         words = np.array([key, sweep, 0, 0, 0, 0], np.uint64)
-        empty = {"buffer": words[2:], "buffer_pos": 4, "has_uint32": 0, "uinteger": 0}
-        self.bits.state = {
-            "bit_generator": "Philox",
-            "state": {"key": words[:2], "counter": words[2:]},
-            **empty,
-        }  # type: ignore[assignment]
+        state: Any = {"bit_generator": "Philox", "state": {"key": words[:2], "counter": words[2:]}}
+        self.bits.state = state | {
+            "buffer": words[2:],
+            "buffer_pos": 4,
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
         return np.random.Generator(self.bits)
 
 
