@@ -7,11 +7,16 @@ ROOT = Path(__file__).parents[1]
 PAGES = [p for p in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in p.read_text()]
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, texts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("speeches.csv").write_text("text\n" + "".join(f'"{text}"\n' for text in texts))
-    namespace = {}
+    counts = [5, 7, 4, 6, 8, 21, 25, 19, 24, 22] * 4
+    Path("quakes.csv").write_text(
+        "year,count\n" + "".join(f"{1900 + t},{n}\n" for t, n in enumerate(counts))
+    )
+    namespace = {"__name__": "builtins"}
     for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(example, namespace)
     assert "lz" in namespace

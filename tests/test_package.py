@@ -14,6 +14,7 @@ assert "jax" not in sys.modules
 import jax
 settings, environment = dict(jax.config.values), dict(os.environ)
 lz.LDA(2).fit([[0, 1], [1]], lz.Gibbs(draws=2, warmup=2), seed=0).top_words()
+lz.HMM(2).fit([0.0, 1.0, 5.0], lz.EM(restarts=1), seed=0).smooth()
 assert dict(jax.config.values) == settings and dict(os.environ) == environment
 assert not {"pymc", "numpyro", "arviz", "matplotlib"} & set(sys.modules)
 """

@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 from jax import lax
 
-from latentzoo.inference.kernels import collapsed, fold_in, native, topic_lists
+from latentzoo.inference.kernels import (
+    blocks,
+    collapsed,
+    collapsed_states,
+    fold_in,
+    marginal,
+    native,
+    topic_lists,
+)
+from latentzoo.inference.kernels.messages import Links
+from latentzoo.inference.kernels.passes import Steps
 
 SIZE = 2**17  # XLA treats buffers over 256 KiB differently
 
@@ -54,6 +64,39 @@ def test_kernels_are_whole_and_copy_nothing_large(num_topics):
         assert sum(size > 16 for size in copies) <= 1
         assert max(copies, default=0) <= topic_lists.width_for(num_topics)
         assert sys.platform != "linux" or object_files(program) == 1
+
+
+@pytest.mark.parametrize("size", [2, 40])
+def test_message_passes_are_whole_and_copy_nothing_large(size, monkeypatch):
+    steps, found = Steps(np.array([0, 2000]), size), []
+    run = blocks.run
+    monkeypatch.setattr(blocks, "run", lambda *x: found.append(run.compile(*x)) or run(*x))
+    links = blocks.Weights.of(Links(np.zeros(size), np.zeros((size, size)), np.zeros(size)))
+    inputs = links, lambda span: np.zeros((size, 2000))[:, span]
+    steps.expected_counts(*inputs), steps.path(*inputs), steps.path(*inputs, key=0)
+    for program in found:
+        assert max(copied_in_loops(program), default=0) <= 2 * size
+        assert sys.platform != "linux" or object_files(program) == 1
+
+
+def test_the_traced_gradient_copies_nothing_large():
+    steps, links = Steps(np.array([0, 2000]), 5), Links(np.zeros(5), np.zeros((5, 5)), np.zeros(5))
+    slope = jax.grad(lambda table: marginal.log_likelihood(steps, links, table))
+    with jax.enable_x64(True):
+        descend = jax.jit(lambda table: lax.fori_loop(0, 9, lambda _, x: x - slope(x), table))
+        copies = copied_in_loops(descend.lower(np.zeros((5, 2000))).compile())
+    assert max(copies, default=0) <= 25
+
+
+def test_the_collapsed_hmm_sweep_copies_nothing_large():
+    free, states = np.ones(SIZE - 1, bool), np.zeros(SIZE, np.uint32)
+    chain = collapsed_states.prepare(
+        states[1:], np.array([0, SIZE - 1]), free, np.ones((31, 31)), 1
+    )
+    tally = collapsed_states.Tally(states, *map(np.zeros, (31 * 31, 31, 30 * 900, 30)))
+    program = collapsed_states.compiled_sweeps.compile(tally, chain, np.uint64(0), *states[:2])
+    assert max(copied_in_loops(program), default=0) <= 31
+    assert sys.platform != "linux" or object_files(program) == 1
 
 
 def test_the_guards_can_fail():

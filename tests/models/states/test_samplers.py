@@ -88,6 +88,7 @@ def test_geweke(case, with_gaps):
     data = with_gaps(model.simulate(5, seed=0).data, 3)
     assert data.gaps.any()
     model, data, _ = model.prepare(data, None, None)
+    emission = model.emission
     rng, nothing = np.random.default_rng(0), (np.zeros((0, data.values.shape[1])), np.zeros((2, 0)))
     prior = [
         model.dynamics.draw(None, {}, rng) | emission.draw(*nothing, None, rng) for _ in range(2500)
