@@ -160,9 +160,13 @@ def predict(
         data: Any = lz.read_table(path, columns, encoding=encoding)
         table = _side_by_side(fit.predict(data), fit.predict_proba(data))
     else:
-        if sequence_column is None and time_column is None:
-            sequence_column, time_column = fit.data.roles
-        roles = given(sequence_column=sequence_column, time_column=time_column)
+        asked = zip(
+            ("sequence_column", "time_column"),
+            (sequence_column, time_column),
+            fit.data.roles,
+            strict=True,
+        )
+        roles = {role: (own if name is None else name) or None for role, name, own in asked}
         data = lz.read_sequences(path, columns, encoding=encoding, **roles)
         if steps is None and isinstance(fit.model, lz.HMM):
             table = _side_by_side(fit.decode(data), fit.smooth(data))

@@ -1,5 +1,6 @@
 """Turn what users pass as observations into an array of numbers, or of codes for symbols."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
@@ -62,7 +63,7 @@ def to_columns(array: np.ndarray, names: Sequence[Any] | None) -> tuple[np.ndarr
         raise ValueError("there are no observations")
     array = array.reshape(len(array), -1)
     if array.dtype.kind in "iuf":
-        return array, None
+        return array.astype(float, copy=False) if array.dtype.kind == "f" else array, None
     if array.dtype.kind == "b":
         return array.view(np.uint8), None
     if array.dtype.kind != "O":
@@ -109,6 +110,14 @@ def encode(
     return np.maximum(codes, -1)
 
 
+def _portable_kind(times: Any) -> str:
+    """Return the name of an index's type, in UTC if its own time zone has no name."""
+    try:
+        return str(pd.api.types.pandas_dtype(str(times.dtype)))
+    except TypeError:
+        return str(times.tz_convert("UTC").dtype)
+
+
 def index_to_arrays(index: pd.Index) -> dict[str, tuple[str, np.ndarray, dict[str, str]]]:
     """Return an index's levels as variables that netCDF can hold."""
     variables = {}
@@ -116,7 +125,9 @@ def index_to_arrays(index: pd.Index) -> dict[str, tuple[str, np.ndarray, dict[st
         level = index.get_level_values(number)
         attrs = {} if name is None else {"label": str(name)}
         if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-            array, attrs["kind"] = level.asi8, str(level.dtype)
+            array, attrs["kind"] = level.asi8, _portable_kind(level)
+        elif level.inferred_type == "date":
+            array, attrs["kind"] = np.array([day.toordinal() for day in level]), "date"
         elif (array := level.to_numpy()).dtype.kind not in "iufb":
             array = np.array(list(map(str, level)), object)
         variables[f"index_{number}"] = "step", array, attrs
@@ -128,7 +139,9 @@ def index_from_arrays(variables: Sequence[Any]) -> pd.Index:
     levels = []
     for variable in variables:
         values, kind = variable.values, variable.attrs.get("kind")
-        if kind is not None and kind.startswith("period"):
+        if kind == "date":
+            values, kind = list(map(datetime.date.fromordinal, values.tolist())), None
+        elif kind is not None and kind.startswith("period"):
             values = pd.arrays.PeriodArray(values, pd.api.types.pandas_dtype(kind))
         levels.append(pd.Index(values, dtype=kind, name=variable.attrs.get("label")))
     return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

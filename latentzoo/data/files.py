@@ -66,7 +66,9 @@ def _find_header(opening: list[str], column: str | None) -> tuple[list[str], int
         fullest = -1
         for skipped, line in enumerate(opening):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if (filled := sum(bool(cell.strip()) for cell in cells)) > fullest:
+            filled = sum(bool(cell.strip()) for cell in cells)
+            filled += 0 < filled == len(cells) - 1 and not cells[0].strip()  # over row labels
+            if filled > fullest:
                 fullest = filled
                 rank = (
                     (0, skipped, -filled) if column and matches(cells, column) else (1, -filled, 0)

@@ -59,14 +59,22 @@ def read_sequences(
         raise ValueError(
             f"{path} has the columns {', '.join(map(repr, chosen[:20]))}; say which to model"
         )
+    if frame.attrs["is_all_values"] and len(gaps := np.unique(np.diff(frame.index))) > 1:
+        raise ValueError(
+            f"{path}, line {frame.index[np.argmax(np.diff(frame.index) > gaps[0])] + 1}: a blank "
+            "row could be a missing step or nothing; write NA in it, or delete it"
+        )
     if (time := found.get("time_column")) is not None and frame[time].dtype.kind not in "iuf":
-        dates = pd.to_datetime(frame[time], format="ISO8601", errors="coerce", utc=True)
+        try:
+            dates = pd.to_datetime(frame[time], format="ISO8601")
+        except ValueError:  # offsets that differ, as over a change of the clocks, or a bad cell
+            dates = pd.to_datetime(frame[time], format="ISO8601", errors="coerce", utc=True)
         if (bad := dates.isna() & frame[time].notna()).any():
             raise ValueError(
                 f"{path}, line {bad.idxmax()}: cannot order the time {frame[time][bad].iloc[0]!r}; "
                 "use numbers or dates such as 2024-03-31, or sort the rows and name no time_column"
             )
-        frame[time] = dates.dt.tz_localize(None)
+        frame[time] = dates
     return Sequences.from_frame(frame.reset_index(drop=True), chosen, **found)
 
 
@@ -107,7 +115,9 @@ def _read(
         cells = pd.Series([row[position].strip() for row in rows.values()], list(rows), object)
         is_id = name == found.get("sequence_column")  # "NA" and "007" are fine names
         frame[name] = cells.where(cells != "") if is_id else _typed(cells, delimiter, path)
-    return pd.DataFrame(frame), chosen, found
+    table = pd.DataFrame(frame)
+    table.attrs["is_all_values"] = len(chosen) == len(header)
+    return table, chosen, found
 
 
 def _typed(cells: pd.Series, delimiter: str, path: Path) -> pd.Series:

@@ -75,6 +75,8 @@ class Sequences:
         Known states as positions in `state_names`, with -1 where the state is not known.
     roles : tuple
         The names of the sequence and time columns, if the data came from a long table.
+    origin : pandas.Index or None
+        Each step's label in that table, if its rows had to be put in another order.
 
     Examples
     --------
@@ -91,6 +93,7 @@ class Sequences:
     states: np.ndarray | None = None
     state_names: Symbols = ()
     roles: tuple[Any, Any] = (None, None)
+    origin: pd.Index | None = None
 
     @classmethod
     def _split(cls, data: Any) -> tuple[list[Any], bool]:
@@ -99,7 +102,7 @@ class Sequences:
     @classmethod
     def of(cls, data: Any) -> Self:
         """Take an array or flat list as one sequence, and a list of those as many."""
-        if isinstance(data, cls):
+        if type(data) is cls:
             return data
         if type(data) is np.ndarray and data.ndim < 3 and data.dtype.kind in "iuf":
             return cls(coding.to_columns(data, None)[0], np.array([0, len(data)]))
@@ -117,7 +120,16 @@ class Sequences:
             index = first.index.append([part.index for part in parts[1:]]) if many else first.index
         array, offsets = _join(parts)
         values, symbols = coding.to_columns(array, features)
-        return cls(values, offsets, symbols, features, index, many)
+        data = cls(values, offsets, symbols, features, index, many)
+        kind = (
+            first.dtypes.iloc[0]
+            if isinstance(first, pd.DataFrame)
+            else getattr(first, "dtype", None)
+        )
+        if symbols is not None and isinstance(kind, pd.CategoricalDtype):
+            declared = tuple(dict.fromkeys([*map(str, kind.categories), *symbols]))
+            return dataclasses.replace(data, values=data.codes(declared)[:, None], symbols=declared)
+        return data
 
     @classmethod
     def from_frame(
@@ -155,7 +167,8 @@ class Sequences:
                     f"{time_column} {frame[time_column][repeated].iloc[0]} comes twice in one "
                     "sequence; if there are several sequences, name their sequence_column"
                 )
-        frame = frame.iloc[np.lexsort((times, groups))]
+        frame = frame.iloc[order := np.lexsort((times, groups))]
+        origin = frame.index if (np.diff(order) < 0).any() else None
         data = dataclasses.replace(
             cls.of(frame[chosen]), offsets=np.cumsum([0, *np.bincount(groups)])
         )
@@ -164,7 +177,8 @@ class Sequences:
                 n if n is None else coding.plain(n) for n in (sequence_column, time_column)
             )
             data = dataclasses.replace(data, index=frame[keys].set_index(keys).index, roles=names)
-        return data if state_column is None else data.with_states(frame[state_column].array)
+        data = data if state_column is None else data.with_states(frame[state_column].array)
+        return dataclasses.replace(data, origin=origin)
 
     def with_states(self, states: Any) -> Self:
         """Attach known states, shaped like the data. None, NaN or -1 marks an unknown one."""
@@ -172,16 +186,33 @@ class Sequences:
         array, offsets = _join(parts)
         if array.size != self.num_steps or (many and not np.array_equal(offsets, self.offsets)):
             raise ValueError("the known states must have the same lengths as the data")
-        own = getattr(states, "index", None)
-        if isinstance(own, pd.Index) and self.index is not None and not own.equals(self.index):
-            same_labels = own.is_unique and self.index.is_unique and own.isin(self.index).all()
-            array = array[own.get_indexer(self.index)] if same_labels else array
+        array = array.copy()
+        for part, start, stop in zip(parts, offsets, offsets[1:], strict=False):
+            if (order := self._order_of(part, slice(start, stop))) is not None:
+                array[start:stop] = array[start:stop][order]
         values, names = coding.to_columns(array.ravel(), None)
-        values = values[:, 0]
         if names is None:
-            values, found = pd.factorize(np.where(values == -1, np.nan, values), sort=True)
-            names = tuple(map(coding.plain, found))
-        return dataclasses.replace(self, states=values, state_names=names)
+            codes, found = pd.factorize(values[:, 0], sort=True)
+            values, names = codes[:, None], tuple(map(coding.plain, found))
+        kept = tuple(name for name in names if str(name) != "-1")
+        codes = coding.encode(values[:, 0], names, kept, "state", skip_unknown=True)
+        return dataclasses.replace(self, states=codes, state_names=kept)
+
+    def _order_of(self, labels: Any, span: slice) -> np.ndarray | None:
+        """Return where each step's label is among pandas `labels`, or None to take them in turn."""
+        own = labels.index if isinstance(labels, _PANDAS) else None
+        for index in (self.origin, self.index):
+            if own is not None and index is not None and own.nlevels == index.nlevels:
+                if own.equals(index[span]) and (index.is_unique or self.origin is None):
+                    return None
+                if own.is_unique and index[span].is_unique and own.isin(index[span]).all():
+                    return own.get_indexer(index[span])
+        if self.origin is not None:
+            raise ValueError(
+                "the table's rows were sorted, so known states cannot be taken in turn; "
+                "name their state_column, or pass them as a Series with the table's index"
+            )
+        return None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -235,7 +266,8 @@ class Sequences:
             values = np.append(self.symbols, np.nan)[values]
         if features is None or own == features:
             return values
-        unnamed = own is None or features == tuple(range(len(features)))
+        numbered = features == tuple(range(len(features)))
+        unnamed = own is None or (numbered and set(own) != set(features))
         if values.shape[1] == len(features) and (unnamed or len(features) == 1):
             return values
         if own is None or not set(features) <= set(own):

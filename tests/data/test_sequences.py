@@ -53,6 +53,8 @@ def test_a_table_takes_lists_as_rows():
     [
         pd.date_range("2024-03-30", periods=3, tz="Europe/Paris", name="when"),
         pd.period_range("2024-01", periods=3, freq="M"),
+        pd.date_range("2024-03-30", periods=3, tz="dateutil/Europe/London"),
+        pd.Index(pd.date_range("2024-03-30", periods=3).date),
         pd.Index(["x", "y", "x"]),
         pd.MultiIndex.from_arrays([["a", "a", "b"], [0.5, 1.5, 0.5]], names=["id", "t"]),
     ],
@@ -121,6 +123,7 @@ def test_a_single_column(text, expected, tmp_path):
         ("year,count\n1900,3\n", {}, "'year', 'count'; say which"),
         ("1\n2\n", {}, "header"),
         ("", {}, "no rows"),
+        ("n\n1\n2\n\n4\n", {}, "line 4: a blank row"),
         ("n\n", {}, "no observations"),
         ("t,n\n1,2\n", {"columns": "m"}, "no column is called 'm'"),
         ("t,n\n1,2\n1,3\n", {"time_column": "t"}, "twice.*sequence_column"),
@@ -133,3 +136,25 @@ def test_an_ambiguous_file_names_the_cause(text, options, cause, tmp_path):
     (path := tmp_path / "odd.csv").write_text(text)
     with pytest.raises(ValueError, match=cause):
         lz.read_sequences(path, **options)
+
+
+def test_labels_are_never_taken_in_turn_from_a_table_that_was_sorted():
+    frame = pd.DataFrame({"id": list("abab"), "v": [1, 2, 3, 4], "s": list("wxyz")})
+    data = lz.Sequences.from_frame(frame, "v", sequence_column="id")
+    assert data.with_states(frame["s"]).states.tolist() == [0, 2, 1, 3]
+    with pytest.raises(ValueError, match="state_column"):
+        data.with_states(list("wxyz"))
+    parts = lz.Sequences.of([frame["v"][:2], frame["v"][2:]])
+    assert parts.with_states([frame["s"][1::-1], frame["s"][2:]]).states.tolist() == [0, 1, 2, 3]
+
+
+def test_categories_and_numbered_columns_keep_their_meaning():
+    levels = ("low", "high", "never")
+    data = lz.Sequences.of(pd.Series(pd.Categorical(["high", None, "low"], levels)))
+    assert (data.symbols, data.values[:, 0].tolist()) == (levels, [1, -1, 0])
+    assert lz.Sequences.of(pd.DataFrame({1: [5], 0: [7]})).numbers((0, 1)).tolist() == [[7, 5]]
+
+
+def test_row_labels_without_a_name_are_not_data(tmp_path):
+    pd.DataFrame({"a": [1.5, 2], "b": [3, 4]}).to_csv(tmp_path / "table.csv")
+    assert np.asarray(lz.read_table(tmp_path / "table.csv")).tolist() == [[1.5, 3], [2, 4]]

@@ -47,6 +47,7 @@ def test_journeys_that_all_end_in_one_state():
     fit = lz.MarkovChain().fit([["home", "cart", "paid"], ["home", "paid"]], lz.EM())
     np.testing.assert_allclose(fit.params["transition"].sum("next_state"), 1)
     assert fit.probability(["home", "paid"]) == pytest.approx(0.5)
+    assert fit.probability("home") == 1
     assert fit.cross_entropy(["home", "paid"]) == pytest.approx(0.5)
 
 

@@ -4,11 +4,12 @@ The passes see weights only, and know nothing of emissions. Sequences lie end to
 on from one block to the next: a message carries what one block needs of its neighbour. Weights
 are in the form of the `Arithmetic` that a pass is given.
 
-`PLAIN` arithmetic rescales at every step, yet can lose a state whose weight falls below 1e-308.
+`PLAIN` arithmetic rescales as it goes, yet can lose a state whose weight falls below 1e-308.
 That loss is negligible if every state is then reached with a weight far above it, so `forward`
 reports the least such weight. Where it is too small, the caller repeats the block in `LOGS`.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -77,7 +78,7 @@ class Forward(NamedTuple):
 
     message: Any  # (state,) the weights of the step after the block, before its own evidence
     least: Any  # the least weight that any state was reached with
-    totals: Any  # (step,) the probability of each step given those before it
+    totals: Any  # (step,) what each step's weights were divided by; the likelihood is their product
     kept: Any  # (step, state) what a backward pass needs, if it was asked for
 
 
@@ -120,6 +121,17 @@ def _argmax(term: Term, count: int) -> Array:
     return fold(pick, lambda i: (term(i), jnp.asarray(i)), count)[1]
 
 
+def _rescaling(ring: Arithmetic, total: Array, is_last: Array) -> tuple[Array, Array]:
+    """Return what to divide a step's weights by, and its inverse.
+
+    A division takes longer than the rest of a small step, so it is put off while it can be.
+    """
+    if ring is not PLAIN:
+        return total, ring.inverse(total)
+    can_wait = (total > 1e-24) & (total < 1e3) & ~is_last
+    return lax.cond(can_wait, lambda: (jnp.ones(()),) * 2, lambda: (total, ring.inverse(total)))
+
+
 def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) -> Forward:
     """Filter a block, given the previous one's message.
 
@@ -152,7 +164,8 @@ def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) ->
         total = ring.total(lambda i: get(joint, i), size)
         after = links.initial
         if links.transition is not None:
-            reached = ring.times(_push(ring, joint, links.transition, t), ring.inverse(total))
+            total, scale = _rescaling(ring, total, block.is_last(t))
+            reached = ring.times(_push(ring, joint, links.transition, t), scale)
             after = jnp.where(block.is_last(t), after, reached)
         if keep:
             kept = put(
@@ -208,6 +221,8 @@ def backward(
         if reverse is not None:
             future = jnp.where(last, future, _push(ring, ratio, reverse, t))
         earlier = ring.times(ring.times(block.evidence(ring, t), scale), future)
+        if want == "filtered":
+            scale = ring.inverse(ring.total(functools.partial(get, kept), size))
         filtered = ring.times(kept, scale)
         smoothed = ring.to_plain(ring.times(filtered, future))
         if want in WITHOUT_OWN:

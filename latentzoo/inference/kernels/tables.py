@@ -21,7 +21,7 @@ _LEAST_LOG = -1e6  # adding anything lower would round away the rest of a path's
 
 
 class Scores(NamedTuple):
-    """The probability of each of a block's steps, given the steps before it."""
+    """A factor for each of a block's steps. A sequence's likelihood is their product."""
 
     plain: bool
     totals: np.ndarray

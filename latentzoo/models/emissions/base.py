@@ -132,6 +132,10 @@ class Emission(Registered, ABC):
             raise ValueError(f"{kind} emissions are whole numbers from 0 up, not {wrong[0]}")
         return values
 
+    def without_unknown(self, data: Sequences) -> Sequences:
+        """Make gaps of any values that may be passed over when finding states, but not scored."""
+        return data
+
     def decode(self, values: np.ndarray, offsets: np.ndarray) -> dict[str, Any]:
         """Undo `encode`, returning the fields of a `Sequences`."""
         named = self.features != tuple(range(values.shape[1]))

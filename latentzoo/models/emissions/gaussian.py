@@ -15,6 +15,7 @@ from latentzoo.models.base import settle
 from latentzoo.models.emissions import moments
 from latentzoo.models.emissions.base import Emission
 from latentzoo.models.emissions.moments import Moments
+from latentzoo.models.emissions.scales import scales_of
 from latentzoo.models.priors import positive
 
 _DIMS = {
@@ -24,30 +25,10 @@ _DIMS = {
     "tied": ("feature", "other_feature"),
 }
 _PER_FEATURE = ("centre", "spread", "variance", "floor")
-_SAMPLE = 2**15  # steps from which the data's scale is judged
 
 
 def _transposed(matrices: Any) -> Any:
     return matrices.swapaxes(-1, -2)
-
-
-def _scales(column: np.ndarray) -> tuple[float, float, float, float]:
-    """Return a column's centre, its furthest reach, a robust variance, and a variance floor."""
-    column = column[~np.isnan(column)] if np.isnan(column.min()) else column
-    if not len(column):
-        raise ValueError("a column has no values at all; leave it out")
-    centre, (low, high) = column.mean(), (column.min(), column.max())
-    ordered = np.sort(column[:: -(-len(column) // _SAMPLE)])
-    middle = ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]
-    plain = ordered.var() or (high - low) ** 2 or centre**2 or 1.0
-    variance = min(plain, 4 * middle**2) or plain
-    # Rounding alone has a variance of a twelfth of the squared step. Less than that is a state
-    # collapsing onto tied values, whose likelihood has no bound.
-    steps = np.diff(ordered)
-    floor = np.clip(
-        steps[steps > 0].min(initial=np.inf) ** 2 / 12, 1e-8 * variance, 1e-3 * variance
-    )
-    return centre, max(high - centre, centre - low, np.sqrt(variance)), variance, floor
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -69,11 +50,12 @@ class Gaussian(Emission):
         variance for each state.
     centre, spread, variance : float or array, optional
         By default the data's mean, their furthest distance from it, and 3% of their variance over
-        ``num_states ** (2 / d)``. When simulating, 0, 5 and 1.
+        ``num_states ** (2 / d)``, or if less, a tenth of the variance within well-separated groups.
+        When simulating, 0, 5 and 1.
     strength : float
     floor : float or array, optional
         The least variance that maximum likelihood may find. By default that of the data's rounding,
-        kept between 1e-8 and 1e-3 of their variance.
+        kept between 1e-8 of the variance within such groups and 1e-3 of the whole.
     """
 
     covariance: str = "full"
@@ -105,8 +87,10 @@ class Gaussian(Emission):
     def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
         defaults: Any = 0, 5, 1, 1e-8
         if values is not None:
-            centre, reach, variance, floor = np.array([_scales(column) for column in values.T]).T
-            defaults = centre, reach, 0.03 * variance / num_states ** (2 / len(centre)), floor
+            each = np.array([scales_of(column, num_states) for column in values.T])
+            centre, reach, variance, within, floor = each.T
+            share = 0.03 * variance / num_states ** (2 / len(centre))
+            defaults = centre, reach, np.minimum(share, 0.1 * within), floor
         unset = (
             pair
             for pair in zip(_PER_FEATURE, defaults, strict=True)

@@ -115,10 +115,24 @@ class Categorical(Symbolic):
         The symbols, or a number n for 0 to n - 1. By default those in the data, in order.
     concentration : float
         The prior's concentration on each symbol.
+    open : bool
+        Whether ``decode``, ``smooth`` and ``filter`` take an unknown symbol as a gap. It is set
+        when strings with known states, such as tagged words, are fitted with no `symbols` declared.
     """
 
+    open: bool = False
+
     def for_data(self, data: Sequences) -> Self:
-        return self if self.symbols else self.with_coords({"symbol": data.alphabet()})
+        if self.symbols:
+            return self
+        is_tagger = data.symbols is not None and data.states is not None
+        return dataclasses.replace(self, symbols=data.alphabet(), open=self.open or is_tagger)
+
+    def without_unknown(self, data: Sequences) -> Sequences:
+        if not self.open:
+            return data
+        codes = data.codes(self.symbols, skip_unknown=True)
+        return dataclasses.replace(data, values=codes[:, None], symbols=self.symbols)
 
     def encode(self, data: Sequences) -> np.ndarray:
         codes = data.codes(self.symbols)[:, None]

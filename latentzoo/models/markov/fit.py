@@ -1,7 +1,5 @@
 """The verbs of a fitted Markov chain."""
 
-import functools
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -62,9 +60,16 @@ class MarkovFit(Criteria, Fit):
         self.model.need_dense("this")
         return self.model.joined({k: np.concatenate(v.values) for k, v in draws.items()})
 
+    @cached_property
+    def _is_spelt(self) -> bool:
+        """Whether every state is one letter, so that a string is a sequence of them."""
+        return all(isinstance(state, str) and len(state) == 1 for state in self.model.states)
+
     def _checked(self, data: Any) -> Sequences:
         if data is None and not self.data.num_steps:
             raise ValueError("a fit made by with_params has no data of its own; pass some")
+        if np.isscalar(data) and not (isinstance(data, str) and self._is_spelt):
+            data = [data]  # a lone state
         return self.data if data is None else self.model.check_data(data)
 
     def _score(self, data: Any, skip_unknown: bool) -> tuple[float, int]:
@@ -114,8 +119,8 @@ class MarkovFit(Criteria, Fit):
         return (*[0] * (self.model.order - len(recent)), *(recent + 1).tolist())
 
     def _endings(self, data: Any) -> tuple[Sequences, list[tuple[int, ...]]]:
-        """Return the history that each sequence ends with. A lone state is a sequence."""
-        data = self._checked([data] if np.isscalar(data) and data in self._states else data)
+        """Return the history that each sequence ends with."""
+        data = self._checked(data)
         parts = np.split(data.codes(self.model.states), data.offsets[1:-1])
         return data, list(map(self._history, parts))
 
@@ -127,14 +132,18 @@ class MarkovFit(Criteria, Fit):
             return list(map(Rows.from_table, self._tables()))
         return [self._rows]
 
-    def _ahead(self, rows: Rows, context: int, steps: int) -> Iterator[np.ndarray]:
-        yield (states := rows.table([context])[0])
+    def _ahead(self, rows: Rows, contexts: np.ndarray, steps: int) -> np.ndarray:
+        """Return (context, step, state) probabilities."""
+        shares = [rows.table(contexts)]
         if steps > 1 and self.model.order != 1:
             moves = chains.between_contexts(rows, self.model.successors)
-            weights = np.eye(1, moves.shape[0], context)[0]
+            weights = (contexts[:, None] == np.arange(moves.shape[0])).astype(float)
         for _ in range(steps - 1):
-            weights = np.append(0, states) if self.model.order == 1 else weights @ moves
-            yield (states := rows.mix(weights))
+            weights = (
+                np.insert(shares[-1], 0, 0, axis=1) if self.model.order == 1 else weights @ moves
+            )
+            shares.append(rows.mix(weights))
+        return np.stack(shares, axis=1)
 
     def forecast(self, data: Any = None, *, steps: int = 1) -> Any:
         """Return a DataFrame of each state's probability at each of the next `steps` steps.
@@ -143,17 +152,12 @@ class MarkovFit(Criteria, Fit):
         """
         whole_number("steps", steps, most=10**8 // len(self._states))
         (data, histories), each = self._endings(data), self._averaged(steps)
-        contexts = self._tally.contexts.find(np.array(histories, int))
-
-        @functools.cache
-        def shares(context: int) -> Any:
-            return sum(np.array(list(self._ahead(rows, context, steps))) for rows in each) / len(
-                each
-            )
-
+        found = self._tally.contexts.find(np.array(histories, int))
+        contexts, which = np.unique(found, return_inverse=True)
+        shares: Any = sum(self._ahead(rows, contexts, steps) for rows in each) / len(each)
         return data.per_sequence(
             lambda n, times: pd.DataFrame(
-                shares(contexts[n]), forecasts.future_index(times, steps), self._states, copy=True
+                shares[which[n]], forecasts.future_index(times, steps), self._states, copy=True
             )
         )
 

@@ -25,6 +25,7 @@ from latentzoo.models.markov.fit import MarkovFit
 from latentzoo.models.markov.rows import Rows
 from latentzoo.models.priors import positive
 from latentzoo.models.simplex import Simplex, log
+from latentzoo.models.states import given
 
 MAX_ORDER = 64
 MAX_DENSE = 2**20  # probabilities
@@ -220,22 +221,14 @@ class MarkovChain(Model[MarkovFit]):
             raise ValueError(
                 "a Markov chain takes transition and initial; at order 0, initial alone"
             )
-        first: Any = params.get("transition", params.get("initial"))
-        named = isinstance(first, pd.DataFrame)
-        model = self._with_states(first.columns if named else np.atleast_1d(first).shape[-1])
-        labels, values = list(model.states), {}
+        dims = {"transition": ("state" if self.order == 1 else "context", "next_state")}
+        coords = given.coords_of(params, dims | {"initial": ("state",)})
+        model = self._with_states(coords.get("next_state", coords.get("state")))
+        values = {}
         for prior in model._priors():
-            given = params.get(prior.name, prior.mean)
-            if (
-                isinstance(given, pd.DataFrame | pd.Series)
-                and self.order < 2
-                and set(given.index) == set(labels)
-            ):
-                given = given.loc[labels, labels] if given.ndim == 2 else given.loc[labels]
-            given = np.array(given, float)
-            if given.shape != prior.mean.shape or not np.isfinite(given).all():
-                raise ValueError(f"{prior.name} must be finite numbers of shape {prior.mean.shape}")
-            values[prior.name] = prior.check(given)[None]
+            along = {dim: model._coords[dim] for dim in model.variables[prior.name]}
+            value = given.as_array(prior.name, params.get(prior.name, prior.mean), along)
+            values[prior.name] = prior.check(value)[None]
         empty = Sequences(np.zeros((0, 1)), np.zeros(1, int))
         return MarkovFit(model, empty, Given(), 0, [Chain(values, {}, {})], "given")
 

@@ -46,8 +46,8 @@ class Rows(NamedTuple):
 
     def mix(self, weights: np.ndarray) -> np.ndarray:
         """Return the next state's distribution, given weights on all the numbered contexts."""
-        weights = np.append(weights, 0)
-        return weights @ self.listed + weights @ self.even
+        weights = np.insert(weights, weights.shape[-1], 0, axis=-1)
+        return weights @ self.listed + weights @ self.even[:, None]
 
     def walk(self, contexts: Contexts, start: tuple[int, ...], lengths: list[int], rng: Any) -> Any:
         """Draw sequences that follow on from a history. Returns their states, end to end."""

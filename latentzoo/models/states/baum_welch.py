@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from latentzoo.inference import climb
+from latentzoo.inference.kernels.blocks import Weights
+from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Counts
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.states.dynamics import Dynamics
@@ -35,7 +37,12 @@ class BaumWelch:
             stay if not self._init else 0.5, (len(steps.offsets) - 1) / steps.count
         )
         if not self._emission.variables.keys() <= self._init.keys():
-            params |= self._fit_emission(self._data.values, self._guess(rng, by_time), None)
+            weights = self._guess(rng, by_time)
+            params |= self._fit_emission(self._data.values, weights, None)
+            has_zeros = not all(prior.allowed.all() for prior in self._dynamics.priors)
+            if has_zeros and self._dynamics.linked and self._data.known is None:
+                order = self._fitting_order(params, rng)
+                params |= self._fit_emission(self._data.values, weights[order], None)
         return params | self._init
 
     def _guess(self, rng: np.random.Generator, by_time: bool) -> np.ndarray:
@@ -61,6 +68,26 @@ class BaumWelch:
         everything = np.bincount(data.rows_of(seen), minlength=data.steps.num_rows) / len(seen)
         blur = (0.2 if by_time else 0.002) * weights.sum(axis=1, keepdims=True) + 0.01
         return weights + blur * everything
+
+    def _fitting_order(self, params: Arrays, rng: np.random.Generator) -> np.ndarray:
+        """Assign guessed emissions to states so that the data move the way the zeros allow."""
+        from scipy.optimize import quadratic_assignment  # slow to import
+
+        size = self._data.steps.num_states
+        anywhere = Weights.of(Links(np.zeros(size), 3 * np.eye(size), np.zeros(size)))
+        counts = self._data.steps.expected_counts(anywhere, self._data.table(params)).links
+        # One more node, matched to itself, stands for the start.
+        allowed, taken = np.zeros((2, size + 1, size + 1))
+        allowed[:, :-1] = np.vstack([params["transition"], params["initial"]]) > 0
+        taken[:, :-1] = np.vstack([counts.transition * (1 - np.eye(size)), counts.initial])
+        options = {
+            "maximize": True,
+            "partial_match": [[size, size]],
+            "P0": "randomized",
+            "rng": rng,
+        }
+        tries = (quadratic_assignment(allowed, taken, options=options) for _ in range(5))
+        return max(tries, key=lambda found: found.fun).col_ind[:-1]
 
     def _log_prior(self, params: Arrays) -> float:
         return (

@@ -62,11 +62,14 @@ class StateFit(Criteria, Fit):
         )
         return [self._point(row(trace, i)) for trace in traces for i in range(each)]
 
-    def _observe(self, data: Any, y: Any = None) -> tuple[Sequences, Observations]:
+    def _observe(
+        self, data: Any, y: Any = None, *, for_states: bool = False
+    ) -> tuple[Sequences, Observations]:
         if data is None and not self.data.num_steps:
             raise ValueError("a fit made by with_params has no data of its own; pass some")
         data = self.data if data is None else self.model.check_data(data)
         data = data if y is None else data.with_states(y)
+        data = self.model.emission.without_unknown(data) if for_states else data
         return data, self.model.observe(data, labelled=y is not None)
 
     @cached_property
@@ -88,7 +91,7 @@ class StateFit(Criteria, Fit):
         return float(total.sum() - len(total) * np.log(len(points)))
 
     def _best_states(self, data: Any, y: Any) -> Any:
-        data, seen = self._observe(data, y)
+        data, seen = self._observe(data, y, for_states=True)
         states = seen.steps.path(self._summary.links, seen.table(self._summary.params))[1]
         names = self.model.states
         return data.like(
@@ -104,7 +107,7 @@ class StateFit(Criteria, Fit):
         return total if len(points) == 1 else total / len(points)
 
     def _state_probabilities(self, data: Any, y: Any, want: str, max_draws: int) -> Any:
-        data, seen = self._observe(data, y)
+        data, seen = self._observe(data, y, for_states=True)
         return data.like(self._mean_marginals(seen, want, max_draws), self._state_names)
 
     def _sample(self, lengths: list[int], seed: int | None) -> Simulation:

@@ -17,8 +17,10 @@ from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import EM, NUTS, VI, Engine, Gibbs, Given
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays, Labels, Sampler, Selection
+from latentzoo.inference.relabel import best_order, reorder
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
 from latentzoo.models.emissions import Emission
+from latentzoo.models.states import given, symmetry
 from latentzoo.models.states.baum_welch import BaumWelch, settled_start
 from latentzoo.models.states.dynamics import MAX_SIMULATED, Dynamics
 from latentzoo.models.states.observations import Observations
@@ -130,31 +132,10 @@ class StateModel(Model[FitType]):
         sizes = {name: np.prod(self._shape(dims)) for name, dims in self.variables.items()}
         return [name for name, size in sizes.items() if size <= _MOST_MONITORED]
 
-    def _groups(self) -> np.ndarray:
-        """Two states are exchangeable if neither is anchored and a swap changes no prior."""
-        groups = np.arange(self.size)
-        priors = [prior.concentration for prior in self.dynamics.priors]
-
-        def can_swap(i: int, j: int) -> bool:
-            swap = np.arange(self.size + 1)
-            swap[[i, j]] = j, i
-            for prior in priors:
-                if prior.ndim == 1:
-                    same = prior[i] == prior[j]
-                else:
-                    rows, columns = swap[: len(prior)], swap[: prior.shape[1]]
-                    same = (prior[i] == prior[j, columns]).all() and (
-                        prior[:, i] == prior[rows, j]
-                    ).all()
-                if not same:
-                    return False
-            return True
-
-        leaders: list[int] = []
-        for state in sorted(set(range(self.size)) - set(self.anchored)):
-            groups[state] = next((first for first in leaders if can_swap(first, state)), state)
-            leaders += [state] * int(groups[state] == state)
-        return groups
+    def _groups(self, anchored: tuple[int, ...]) -> np.ndarray:
+        return symmetry.exchangeable_groups(
+            [p.concentration for p in self.dynamics.priors], anchored
+        )
 
     @cached_property
     def labels(self) -> Labels:
@@ -169,7 +150,7 @@ class StateModel(Model[FitType]):
 
         return Labels(
             dim=self.label,
-            groups=self._groups(),
+            groups=self._groups(self.anchored),
             signature=lambda values: emission.signature(inner(values)),
             overlap=overlap,
             sort_key=lambda values: emission.sort_key(inner(values)),
@@ -232,7 +213,21 @@ class StateModel(Model[FitType]):
             range(self.size) if named else () if known is None else np.unique(known[known >= 0])
         )
         model = model._replace(emission=emission.with_priors(values, self.size), anchored=anchored)
-        return model, data, None if init is None else model._given(init, whole=False)
+        if init is not None:
+            init = model._given(init, whole=False)
+            if model.states is not None and not named:  # the known states have just named them
+                init = model._matched(init, values, known)
+        return model, data, init
+
+    def _matched(self, init: Arrays, values: np.ndarray, known: Any) -> Arrays:
+        """Renumber starting values so that each state explains the steps that bear its name."""
+        labelled = (known >= 0) & ~np.isnan(values).all(axis=1)
+        if not self.emission.variables.keys() <= init.keys() or not labelled.any():
+            return init
+        logs = np.maximum(self.emission.log_density(init, values[labelled]), -1e6)
+        order = best_order((logs @ np.eye(self.size)[known[labelled]]).T, self._groups(()))
+        shown = {name: value.reshape(self._shapes[name][1]) for name, value in init.items()}
+        return {k: v.reshape(self._shapes[k][0]) for k, v in reorder(self, shown, order).items()}
 
     def _following(self, fit: Any) -> tuple[Self, Mapping[str, Any]]:
         """Take the symbols and names that this model leaves open from a fit, and its parameters."""
@@ -243,54 +238,38 @@ class StateModel(Model[FitType]):
         wanted = [name for name in fit.params if name in self._inner_dims]
         return self._replace(emission=emission, states=states), fit.params[wanted]
 
-    def _given(self, given: Mapping[str, Any], *, whole: bool) -> Arrays:
+    def _given(self, values: Mapping[str, Any], *, whole: bool) -> Arrays:
         """Check parameters that a user gave, and return them in inner form."""
         dynamics, params = self.dynamics, {}
-        for name, value in given.items():
+        for name, value in values.items():
             check_choice("each parameter", name, self._inner_dims)
-            params[name] = self._one_given(name, value)
+            coords = {dim: self._labels[dim] for dim in self.variables[name]}
+            params[name] = given.as_array(name, value, coords).reshape(self._shapes[name][0])
         if whole:
             optional = {"initial"} if getattr(dynamics, "is_stationary", False) else set()
             if absent := [name for name in self._inner_dims if name not in {*params, *optional}]:
                 raise ValueError(f"values are also needed for {', '.join(absent)}")
         own = {name: params.pop(name) for name in self.emission.variables if name in params}
         checked = {name: self.emission.check(name, value) for name, value in own.items()}
-        return checked | (dynamics.check(dynamics.start(0.5, 0.1) | params) if params else {})
-
-    def _one_given(self, name: str, value: Any) -> np.ndarray:
-        dims, shape = self.variables[name], self._shape(self._inner_dims[name])
-        if isinstance(value, xr.DataArray) and set(value.dims) == set(dims):
-            value = value.transpose(*dims)
-            for dim in set(dims) & set(value.indexes):
-                labels, own = list(self._labels[dim]), value.indexes[dim].tolist()
-                if set(labels) == set(own):
-                    value = value.sel({dim: labels})
-                elif own != list(range(len(own))) and labels != list(range(len(labels))):
-                    raise ValueError(f"{name} is for the {dim}s {own[:8]}, not {labels[:8]}")
-        try:
-            array = np.array(value, float)
-        except (TypeError, ValueError):
-            raise ValueError(f"{name} must be an array of numbers") from None
-        if not np.isfinite(array).all():
-            raise ValueError(f"{name} must be finite")
-        if name in self.emission.variables and not array.ndim and len(dims) <= 1:
-            array = np.full(shape, array)
-        if array.squeeze().shape != tuple(n for n in shape if n > 1):
-            wanted = f"{self._shape(dims)}, for {', '.join(dims) or 'one number'}"
-            raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
-        return array.reshape(shape)
+        checked |= dynamics.check(dynamics.start(0.5, 0.1) | params) if params else {}
+        if whole and not np.allclose(
+            checked.get("initial", 0), params.get("initial", checked.get("initial", 0)), atol=0.01
+        ):
+            raise ValueError(
+                "initial is not the stationary distribution of transition; leave it out"
+            )
+        return checked
 
     def with_params(self, **params: Any) -> FitType:
         """Return a fit that holds the given parameters, with the states in the given order.
 
         Univariate emissions take one number for each state.
         """
-        sizes: dict[str, int] = {}
-        for name, dims in reversed(self.emission.variables.items()):
-            if name in params and np.asarray(params[name], object).ndim == len(dims):
-                sizes |= zip(dims, np.asarray(params[name], object).shape, strict=True)
-        emission = self.emission.with_coords(sizes).with_priors(None, self.size)
-        model = self._replace(emission=emission, anchored=range(self.size))
+        coords = given.coords_of(params, self._inner_dims)
+        emission = self.emission.with_coords(coords).with_priors(None, self.size)
+        names = coords.get(self.label)
+        states = self.states or (names if isinstance(names, list) else None)
+        model = self._replace(emission=emission, states=states, anchored=range(self.size))
         trace = {k: v[None] for k, v in model.shown(model._given(params, whole=True)).items()}
         empty = self.data_type(np.zeros((0, 1)), np.zeros(1, int))
         return self.fit_type(model, empty, Given(), 0, [Chain(trace, {}, {})], "given")
@@ -373,24 +352,8 @@ class StateModel(Model[FitType]):
         }
 
     def label_free(self, draws: xr.Dataset) -> xr.Dataset:
-        """Return sums over the states of each parameter, plain and weighted by the chain."""
-        label = self.label
-        weights = draws["initial" if self.dynamics.linked else "weights"]
-        quantities = {"concentration": (weights**2).sum(label)}
-        if self.dynamics.linked:
-            moves = draws["transition"]
-            weights = moves.mean(label).rename(next_state=label)
-            staying = moves.where(moves[label] == moves["next_state"]).sum([label, "next_state"])
-            quantities |= {
-                "staying": staying,
-                "move_concentration": (moves**2).sum([label, "next_state"]),
-            }
-        for name in [*self.emission.variables, *["stop"] * ("stop" in draws)]:
-            quantities[f"{name}_weighted"] = (weights * draws[name]).sum(label)
-            if label in draws[name].dims:
-                quantities[f"{name}_least"] = draws[name].min(label)
-                quantities[f"{name}_most"] = draws[name].max(label)
-        return xr.Dataset(quantities)
+        """Return summaries over the states."""
+        return symmetry.label_free(draws, self.label, [*self.emission.variables, "stop"])
 
     def redraw(self, data: Sequences, state: Arrays, rng: np.random.Generator) -> Sequences:
         """Draw new observations, with the same gaps, given the parameters and the states."""

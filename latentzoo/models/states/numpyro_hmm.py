@@ -97,8 +97,13 @@ class HiddenMarkov(dist.Distribution):
             else:
                 extra = jnp.where(gaps.any(axis=-1), np.nan, 0)
         if xp is jnp or whole.any():
-            filler = law.support.feasible_like(jnp.zeros(value.shape))
+            filler = law.support.feasible_like(
+                jnp.zeros(np.broadcast_shapes(value.shape, law.shape()))
+            )
             value = jnp.where(whole.reshape(whole.shape + (1,) * law.event_dim), filler, value)
+        if law.support.is_discrete:
+            fraction = value % 1 > 0
+            extra += jnp.where(fraction.any(axis=-1) if law.event_dim else fraction, -np.inf, 0)
         logs = law.log_prob(value.astype(int) if law.support.is_discrete else value) + extra
         logs = jnp.where(whole, 0, logs)
         return logs.reshape(*logs.shape[:2], -1).sum(axis=-1).T

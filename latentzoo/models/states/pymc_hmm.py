@@ -9,6 +9,7 @@ from pymc.distributions.distribution import _support_point, support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import _logprob
 from pymc.util import check_dist_not_registered
+from pytensor.raise_op import Assert
 
 from latentzoo.models.states import weights
 from latentzoo.models.states.pymc_ops import LogLikelihood, SampleStates
@@ -52,15 +53,28 @@ class HiddenMarkov(pm.Distribution):
 
     rv_type = HiddenMarkovRV
 
-    def __new__(cls, name: str, *args: Any, observed: Any = None, **options: Any) -> Any:
+    def __new__(
+        cls,
+        name: str,
+        initial: Any,
+        transition: Any,
+        emission: Any,
+        *args: Any,
+        observed: Any = None,
+        **options: Any,
+    ) -> Any:
         if observed is not None and not isinstance(observed, pt.TensorVariable):
             values = np.ma.filled(np.ma.asarray(observed, float), np.nan)
             options |= {"shape": values.shape, "has_gaps": np.isnan(values).any()}
+            if str(getattr(emission, "dtype", "")).startswith("int") and (values % 1 > 0).any():
+                raise ValueError("a discrete emission needs whole numbers")
             observed = pt.constant(values) if options["has_gaps"] else observed
         elif observed is not None:
             values = observed.eval()
             options |= {"shape": values.shape, "has_gaps": values.dtype.kind == "f"}
-        return super().__new__(cls, name, *args, observed=observed, **options)
+        return super().__new__(
+            cls, name, initial, transition, emission, *args, observed=observed, **options
+        )
 
     @classmethod
     def dist(
@@ -96,6 +110,11 @@ class HiddenMarkov(pm.Distribution):
         links, bias = weights.links_and_bias(pt, steps, given, states)
 
         features = [] if emission.owner.op.ndim_supp else shape[1:]
+        if features and emission.ndim < 2:
+            raise ValueError(
+                f"for values of shape {tuple(shape)}, emission must have shape (state, feature); "
+                "for one feature, pass a vector of values"
+            )
         inputs = [
             change_dist_size(emission, (steps.count, size, *features)),
             pm.Uniform.dist(0, 2.0**53),
@@ -167,6 +186,9 @@ def _log_density(
 ) -> Any:
     (value,) = values
     op.likelihood.compile_now(links)
+    if not isinstance(value, pt.TensorConstant):
+        fixed = Assert("a HiddenMarkov's lengths are fixed when it is made; make a new model")
+        value = fixed(value, pt.eq(value.shape[0], op.likelihood.steps.count))
     gaps = np.isnan(value.data) if isinstance(value, pt.TensorConstant) else pt.isnan(value)
     log_densities = _normal_logs if isinstance(law.owner.op, pm.MvNormal) else _other_logs
     logs = log_densities(law, value[:, None], gaps[:, None])

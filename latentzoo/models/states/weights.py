@@ -41,8 +41,8 @@ def check_shapes(steps: Steps, initial: Any, transition: Any, stop: Any) -> None
 
 def _log(xp: Any, probabilities: Any) -> Any:
     """Return logs whose gradient is zero, not NaN, at a structural zero."""
-    positive = probabilities > 0
-    return xp.where(positive, xp.log(xp.where(positive, probabilities, 1.0)), -np.inf)
+    zero = (probabilities <= 0) & (probabilities >= 0)  # in PyTensor, == is not elementwise
+    return xp.where(zero, -np.inf, xp.log(xp.where(zero, 1.0, probabilities)))
 
 
 def links_and_bias(xp: Any, steps: Steps, given: Any, states: Any) -> tuple[Links, Any]:

@@ -146,3 +146,32 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch):
     fit = lz.HMM(3).fit(NORMALS, lz.EM(restarts=500), seed=0)
     assert fit.ended == "interrupted"
     assert fit.score() == pytest.approx(fit.history[-1])
+
+
+@pytest.mark.parametrize("engine", [lz.EM(), lz.Gibbs(draws=100, warmup=10, chains=1)])
+@pytest.mark.parametrize("distance", [30, 1e3, 1e7])
+def test_far_apart_states_keep_their_own_variance(distance, engine):
+    fit = lz.HMM(2).fit(NORMALS + np.repeat([0, distance], 30), engine, seed=0)
+    assert fit.params["covariances"].values == pytest.approx(
+        NORMALS.reshape(2, -1).var(axis=1), rel=0.15
+    )
+
+
+def test_known_states_find_their_place_in_an_earlier_fit():
+    data = NORMALS + np.repeat([0, 9], 30)
+    y = ["low", *[-1] * 58, "high"]
+    fit = lz.HMM(2).fit(data, y=y, init=lz.HMM(2).fit(data, seed=0))
+    assert fit.params["means"].sel(state=["low", "high"]).values == pytest.approx([0, 9], abs=1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("is_cycle", [False, True])
+def test_restarts_respect_the_allowed_moves(is_cycle, seed):
+    allowed = np.eye(6) + np.eye(6, k=1) + is_cycle * np.eye(6, k=-5)
+    model = lz.HMM(6, transition_prior=allowed, initial_prior=np.eye(6)[0])
+    rows = (allowed + 5 * np.eye(6)) / (allowed + 5 * np.eye(6)).sum(axis=1, keepdims=True)
+    truth = model.with_params(
+        initial=np.eye(6)[0], transition=rows, means=[12, 0, 30, 6, 24, 18], covariances=1
+    )
+    data = truth.sample(50, num_sequences=5, seed=0).data
+    assert model.fit(data, lz.EM(restarts=6), seed=seed).score() > truth.score(data)

@@ -160,3 +160,15 @@ def test_plain_pm_sample_works_in_forked_workers():
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
     )
     assert done.stdout.endswith("[0, 9, 0, 9]\n"), done.stderr[-2000:]
+
+
+def test_awkward_emissions_and_values():
+    chain, both = (np.ones(2) / 2, np.ones((2, 2)) / 2), np.array([1.0, 2])
+    bounded = latentzoo.numpyro.HiddenMarkov(*chain, dist.Uniform(0, both), 2)
+    assert bounded.log_prob(np.array([0.5, np.nan])) == pytest.approx(np.log(0.75))
+    assert latentzoo.numpyro.HiddenMarkov(*chain, dist.Poisson(both), 1).log_prob([2.7]) == -np.inf
+    with pm.Model():
+        with pytest.raises(ValueError, match=r"\(state, feature\)"):
+            latentzoo.pymc.HiddenMarkov("x", *chain, pm.Normal.dist(both), observed=np.ones((5, 2)))
+        with pytest.raises(ValueError, match="whole numbers"):
+            latentzoo.pymc.HiddenMarkov("x", *chain, pm.Poisson.dist(both), observed=[2.7])

@@ -265,3 +265,33 @@ def test_a_small_class_adds_an_emission_family(tmp_path):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_given_parameters_are_matched_by_label():
+    means = pd.Series({"wet": 10.0, "dry": 0.0})
+    fit = lz.HMM(2, states=["dry", "wet"]).with_params(**CHAIN, means=means, covariances=1)
+    assert fit.decode([0, 10]).tolist() == ["dry", "wet"]
+
+    rolls = [1, 2, 2, 6, 5, 6, 1]
+    dice = lz.HMM(2, "categorical").fit(rolls, lz.EM(restarts=1, map=True), seed=0)
+    assert lz.HMM(2, "categorical").with_params(**dice.params).score(rolls) == pytest.approx(
+        dice.score()
+    )
+    frame = pd.DataFrame({"a": SERIES, "b": 100 + SERIES[::-1]})
+    mixture = lz.GaussianMixture(1).fit(frame)
+    again = lz.GaussianMixture(1).with_params(**mixture.params)
+    assert again.score(frame[["b", "a"]]) == pytest.approx(mixture.score())
+    chain = lz.MarkovChain().fit(rolls, lz.EM())
+    assert lz.MarkovChain().with_params(**chain.params).score(rolls) == pytest.approx(chain.score())
+
+
+def test_an_unknown_word_leaves_the_known_ones_their_tags():
+    tagger = lz.HMM(3, "categorical").fit(["the", "dog", "runs"], y=["D", "N", "V"])
+    assert tagger.decode(["the", "cat", "runs"]).tolist() == ["D", "N", "V"]
+    with pytest.raises(ValueError, match="'cat'"):
+        tagger.score(["the", "cat", "runs"])
+
+
+def test_float32_counts_are_scored_in_float64():
+    fit, counts = lz.HMM(2, "poisson").with_params(**CHAIN, rates=[1e5, 2e5]), [100_123, 199_000]
+    assert fit.score(np.float32(counts)) == fit.score(counts)
