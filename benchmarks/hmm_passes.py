@@ -18,7 +18,7 @@ import latentzoo as lz
 
 VERBS = ("score", "decode", "smooth", "EM step")
 SHAPES = ("long", "ragged", "short")
-SYMBOLS, ITERATIONS = 12, 10
+SYMBOLS, ITERATIONS, PEER_ITERATIONS = 12, 10, 2
 Calls = dict[str, Callable[[], Any]]
 
 
@@ -56,9 +56,11 @@ def ours(kind: str, params: dict[str, Any], parts: list[np.ndarray]) -> Calls:
     }
 
 
-def hmmlearn(kind: str, params: dict[str, Any], parts: list[np.ndarray], way: str) -> Calls:
+def hmmlearn(
+    kind: str, params: dict[str, Any], parts: list[np.ndarray], way: str, iterations: int
+) -> Calls:
     data, lengths = np.concatenate(parts)[:, None], list(map(len, parts))
-    options: Any = {"implementation": way, "init_params": "", "n_iter": ITERATIONS, "tol": -np.inf}
+    options: Any = {"implementation": way, "init_params": "", "n_iter": iterations, "tol": -np.inf}
 
     def make() -> Any:
         if kind == "categorical":
@@ -103,6 +105,7 @@ def dynamax(kind: str, params: dict[str, Any], parts: list[np.ndarray]) -> Calls
             jax.vmap(one, (None, 0, 0)) if len(parts) > 1 else lambda p, x, r: one(p, x[0], r[0])
         )
         on_device = jax.device_put(params)
+        call = call.lower(on_device, data, real).compile()
         return lambda: [jax.block_until_ready(call(on_device, data, real)) for _ in range(times)]
 
     def e_step(*inputs: Any) -> Any:
@@ -113,15 +116,16 @@ def dynamax(kind: str, params: dict[str, Any], parts: list[np.ndarray]) -> Calls
         "score": compiled(lambda *inputs: inference.hmm_filter(*inputs).marginal_loglik),
         "decode": compiled(inference.hmm_posterior_mode),
         "smooth": compiled(lambda *inputs: inference.hmm_smoother(*inputs).smoothed_probs),
-        "EM step": compiled(e_step, ITERATIONS),
+        "EM step": compiled(e_step, PEER_ITERATIONS),
     }
 
 
 def best_times(calls: list[Callable[[], Any]], budget: float = 1.0) -> list[float]:
-    """Time the calls in turn and keep each one's best. One of over five seconds runs only once."""
+    """Time the calls in turn and keep each one's best. One of over two seconds runs only once."""
+    calls[0]()  # ours compiles on first use
     best = np.array([timed(call)[0] for call in calls])
-    quick, spent, rounds = np.flatnonzero(best < 5), 0.0, 0
-    while rounds < 2 or (spent < budget and rounds < 300):
+    quick, spent, rounds = np.flatnonzero(best < 2), 0.0, 0
+    while rounds < 3 or (spent < budget and rounds < 300):
         times = [timed(calls[i])[0] for i in quick]
         best[quick], spent, rounds = np.minimum(best[quick], times), spent + sum(times), rounds + 1
     return best.tolist()
@@ -139,16 +143,23 @@ def main() -> None:
         for kind in ("categorical", "gaussian"):
             for size in [int(n) for n in sys.argv[1:] if n.isdigit()] or (2, 4, 16, 64):
                 params, parts = problem(kind, size, shape)
-                rivals = [ours(kind, params, parts), hmmlearn(kind, params, parts, "scaling")]
+                count = ITERATIONS if shape == "short" else PEER_ITERATIONS
+                rivals = [
+                    ours(kind, params, parts),
+                    hmmlearn(kind, params, parts, "scaling", count),
+                ]
                 np.testing.assert_allclose(*(calls["score"]() for calls in rivals), rtol=1e-10)
-                logs = [hmmlearn(kind, params, parts, "log")] * (size <= 4)  # far slower beyond
+                logs = [hmmlearn(kind, params, parts, "log", count)] * (
+                    size <= 4
+                )  # far slower beyond
                 others = [dynamax(kind, params, parts)] if with_dynamax and shape != "short" else []
                 cells = []
                 for verb in VERBS:
                     own, *rest = best_times([calls[verb] for calls in rivals + logs + others])
                     peers = [min(rest[: 1 + len(logs)]), *rest[1 + len(logs) :]]
                     steps = sum(map(len, parts)) * (ITERATIONS if verb == "EM step" else 1)
-                    ratios = " / ".join(f"{time / own:.1f}" for time in peers)
+                    share = count / ITERATIONS if verb == "EM step" else 1
+                    ratios = " / ".join(f"{time / share / own:.1f}" for time in peers)
                     cells.append(f"{own / steps * 1e9:,.0f}: {ratios}")
                 print_row(f"{shape}, {kind}", size, *cells)
 

@@ -134,11 +134,11 @@ def test_a_long_cycle_has_its_stationary_distribution():
 @pytest.mark.parametrize("backend", ["numpyro", "pymc"])
 def test_nuts_agrees_with_the_closed_form(backend):
     model, simulation = lz.MarkovChain().checking_case(0)
-    exact = model.fit(simulation.data, seed=0)
+    exact = model.fit(simulation.data, lz.Direct(draws=20_000), seed=0)
     nuts = model.fit(
         simulation.data, lz.NUTS(backend=backend, draws=500, warmup=200, chains=2), seed=1
     )
-    assert lz.compare(exact, nuts).verdict == "agree"
+    assert lz.compare(exact, nuts, level=0.01 / 2).verdict == "agree"  # 1% over both back ends
     assert lz.recover(exact, simulation).verdict == "recovered"
     assert nuts.score([0, 1, 1]) == pytest.approx(exact.score([0, 1, 1]), abs=0.05)
 

@@ -111,6 +111,13 @@ def scratch(*shape: int) -> np.ndarray:
     return raw[-raw.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
+class Memory(dict[tuple[Any, ...], np.ndarray]):
+    """``memory[name, *shape]`` is `scratch` that is made once and then kept."""
+
+    def __missing__(self, key: tuple[Any, ...]) -> np.ndarray:
+        return self.setdefault(key, scratch(*key[1:]))
+
+
 def get(array: Array, index: ArrayLike, axis: int = 0) -> Array:
     """Return ``array[index]`` for a non-negative index."""
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)

@@ -14,7 +14,7 @@ from latentzoo.inference.kernels import blocks
 from latentzoo.inference.kernels.arithmetic import BEST, LOGS, PLAIN, Arithmetic
 from latentzoo.inference.kernels.blocks import Packed, Weights
 from latentzoo.inference.kernels.messages import WITHOUT_OWN, Forward, Links
-from latentzoo.inference.kernels.native import scratch
+from latentzoo.inference.kernels.native import Memory
 from latentzoo.inference.kernels.tables import LEAST_WEIGHT, Scores, Table, Tables
 
 _BLOCK_NUMBERS = 2**16
@@ -79,6 +79,7 @@ class Steps:
         padded = -(-self.count // length) * length + 1
         self._marks = np.zeros((1 if rows is None else 2, padded), np.uint8)
         self._marks.put(offsets, 1)
+        self._spare: list[Memory] = []  # fresh pages can cost as much as a pass, so it is reused
         if rows is not None:
             self._marks[1, : self.count] = rows
 
@@ -88,15 +89,15 @@ class Steps:
         return self._marks[0, : self.count + 1]
 
     def _forward(
-        self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int = 0
+        self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int, memory: Memory
     ) -> Iterator[tuple[int, Scores, Any]]:
         """Yield each block's first step, its scores, and a function that goes back through it.
 
         The last block goes back in the same call, and yields those results instead.
         """
         logs, length, size = links.logs, self.length, self.num_states
-        starts, store = range(0, self.count, length), None
-        tables = Tables(self, table, 1 if want in ("score", "states") else len(starts))
+        starts = range(0, self.count, length)
+        tables = Tables(self, table, 1 if want in ("score", "states") else len(starts), memory)
         for start in starts:
             span = slice(start, min(start + length, self.count))
             count, is_last = span.stop - start, span.stop == self.count
@@ -117,7 +118,7 @@ class Steps:
                 yield start, scores, (small, result)
             else:
                 if mode != "choices":  # one large array is mapped far faster than many small ones
-                    store = scratch(len(starts) - 1, length, size) if store is None else store
+                    store = memory["kept", len(starts) - 1, length, size]
                     store[start // length], result = result, store[start // length]
                 past = Forward(None, None, None if want == "states" else totals, result)
                 yield (
@@ -133,7 +134,11 @@ class Steps:
     ) -> float:
         """Call ``take(span, result, link counts)`` for each block. Returns the log-likelihood."""
         total, done, size = 0.0, [], self.num_states
-        for start, scores, rest in self._forward(ring, links, table, want, key):
+        try:
+            memory = self._spare.pop()
+        except IndexError:  # none yet, or other threads have it all
+            memory = Memory()
+        for start, scores, rest in self._forward(ring, links, table, want, key, memory):
             total += scores.total()
             if not total > -np.inf:
                 step = start + int(np.argmin(scores.each() > -np.inf))
@@ -149,16 +154,19 @@ class Steps:
             small, result = done.pop()(small[1 : 1 + size], result)
             start -= self.length
             take(slice(start, start + self.length), result, small[1 + size :])
+        self._spare.append(memory)
         return total
 
     def log_likelihood(self, links: Weights, table: Table) -> float:
         """Return the log-likelihood of all the sequences."""
-        return sum([block[1].total() for block in self._forward(PLAIN, links, table, "score")])
+        return sum(
+            [block[1].total() for block in self._forward(PLAIN, links, table, "score", 0, Memory())]
+        )
 
     def log_likelihoods(self, links: Weights, table: Table) -> np.ndarray:
         """Return the log-likelihood of each sequence."""
         totals, offsets = np.zeros(len(self.offsets) - 1), self.offsets
-        for start, scores, _ in self._forward(PLAIN, links, table, "score"):
+        for start, scores, _ in self._forward(PLAIN, links, table, "score", 0, Memory()):
             first, stop = offsets.searchsorted([start + 1, start + len(scores.totals)])
             cuts = np.maximum(offsets[first - 1 : stop] - start, 0)
             totals[first - 1 : stop] += np.add.reduceat(scores.each(), cuts)

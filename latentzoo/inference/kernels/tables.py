@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentzoo.inference.kernels.arithmetic import BEST, LOGS, PLAIN, Arithmetic
-from latentzoo.inference.kernels.native import scratch
+from latentzoo.inference.kernels.native import Memory, scratch
 
 SHARED_ROWS = 256
 """The most rows that a table may have if steps are to share them."""
@@ -45,12 +45,12 @@ class Scores(NamedTuple):
 class Tables:
     """Makes each block's table for one pass over `steps`. The last `count` tables stay valid."""
 
-    def __init__(self, steps: Any, table: Table, count: int) -> None:
+    def __init__(self, steps: Any, table: Table, count: int, memory: Memory) -> None:
         self._steps, self._table, self._count = steps, table, count
         self._shifts = False
         self._shared: dict[Any, Any] = {}
         if steps.rows is None:
-            self._own = scratch(count, steps.num_states, steps.length)
+            self._own = memory["tables", count, steps.num_states, steps.length]
 
     def attempts(
         self, ring: Arithmetic, span: slice
