@@ -81,7 +81,7 @@ def hmmlearn(
     }
 
 
-def dynamax(kind: str, params: dict[str, Any], parts: list[np.ndarray]) -> Calls:
+def dynamax(kind: str, params: dict[str, Any], parts: list[np.ndarray], iterations: int) -> Calls:
     """Its compiled message passing alone, on device arrays, with an E-step for the EM step.
 
     It has no ragged input, so sequences are padded with steps that carry no evidence.
@@ -116,7 +116,7 @@ def dynamax(kind: str, params: dict[str, Any], parts: list[np.ndarray]) -> Calls
         "score": compiled(lambda *inputs: inference.hmm_filter(*inputs).marginal_loglik),
         "decode": compiled(inference.hmm_posterior_mode),
         "smooth": compiled(lambda *inputs: inference.hmm_smoother(*inputs).smoothed_probs),
-        "EM step": compiled(e_step, PEER_ITERATIONS),
+        "EM step": compiled(e_step, iterations),
     }
 
 
@@ -143,7 +143,9 @@ def main() -> None:
         for kind in ("categorical", "gaussian"):
             for size in [int(n) for n in sys.argv[1:] if n.isdigit()] or (2, 4, 16, 64):
                 params, parts = problem(kind, size, shape)
-                count = ITERATIONS if shape == "short" else PEER_ITERATIONS
+                # Where hmmlearn's set-up is lost in its iterations, fewer of them are timed.
+                is_quick = shape == "short" or (shape == "long" and size <= 4)
+                count = ITERATIONS if is_quick else PEER_ITERATIONS
                 rivals = [
                     ours(kind, params, parts),
                     hmmlearn(kind, params, parts, "scaling", count),
@@ -152,7 +154,11 @@ def main() -> None:
                 logs = [hmmlearn(kind, params, parts, "log", count)] * (
                     size <= 4
                 )  # far slower beyond
-                others = [dynamax(kind, params, parts)] if with_dynamax and shape != "short" else []
+                others = (
+                    [dynamax(kind, params, parts, count)]
+                    if with_dynamax and shape != "short"
+                    else []
+                )
                 cells = []
                 for verb in VERBS:
                     own, *rest = best_times([calls[verb] for calls in rivals + logs + others])

@@ -38,17 +38,18 @@ def _one_or_many(data: Any) -> tuple[list[Any], bool]:
 
 def _join(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     """Lay sequences end to end. Returns them, and their offsets."""
-    arrays = [part if type(part) is np.ndarray else coding.as_array(part) for part in parts]
-    if not all(array.ndim for array in arrays):
-        raise ValueError("expected a sequence of observations, or a list of such sequences")
-    lengths = list(map(len, arrays))
+    arrays = parts if set(map(type, parts)) == {np.ndarray} else list(map(coding.as_array, parts))
+    try:
+        lengths = list(map(len, arrays))
+    except TypeError:
+        raise ValueError("expected a sequence of observations, or a list of them") from None
     if 0 in lengths:
         empty = f"sequence {lengths.index(0)} is empty"
         raise ValueError(empty if len(parts) > 1 else "there are no observations")
     if len(arrays) == 1:
         return coding.as_array(arrays[0]), np.array([0, lengths[0]])
     try:
-        return coding.as_array(np.concatenate(arrays)), np.cumsum([0, *lengths])
+        return coding.as_array(np.concatenate(arrays)), np.fromiter([0, *lengths], int).cumsum()
     except (ValueError, TypeError):
         raise ValueError("every sequence needs the same features") from None
 

@@ -17,6 +17,7 @@ LARGEST_LOG, LEAST_WEIGHT = 10.0, 1e-270
 Table = Callable[[slice], np.ndarray]
 """Gives the (state, row) log-likelihoods of a range of rows. The passes do not change them."""
 
+_UNDERFLOW = -700.0
 _LEAST_LOG = -1e6  # adding anything lower would round away the rest of a path's weight
 
 
@@ -86,5 +87,10 @@ def _convert(ring: Arithmetic, logs: np.ndarray, shifted: bool, table: np.ndarra
         shift = logs.max(axis=0)
         shift[~np.isfinite(shift)] = 0
         logs = logs - shift
-    (np.exp if ring is PLAIN else np.positive)(logs, table[:, : logs.shape[1]])
+    front = table[:, : logs.shape[1]]
+    if ring is PLAIN and logs.size > 2**14 and np.minimum.reduce(logs, None) < _UNDERFLOW:
+        np.exp(np.maximum(logs, _UNDERFLOW, out=front), front)  # four times as fast as underflowing
+        front *= logs > _UNDERFLOW
+    else:
+        (np.exp if ring is PLAIN else np.positive)(logs, front)
     return shift
