@@ -83,3 +83,17 @@ def test_format_1_still_opens_and_resumes():
     assert fit.top_words(1)["word"].tolist() == ["bonds", "cats"]
     assert np.argmax(fit.transform("A cat")) == 1
     assert fit.resume(draws=5).to_arviz().posterior.sizes["draw"] == 25
+
+
+@pytest.mark.parametrize(
+    ("name", "score"),
+    [("hmm", -15.607412302), ("markov-chain", -5.703782475), ("gaussian-mixture", -12.539926617)],
+)
+def test_format_1_of_the_sequence_models_still_opens(name, score):
+    path = Path(__file__).parents[1] / "fixtures" / f"{name}-format-1.nc"
+    fit = lz.load(path)
+    with xr.open_dataset(path, group="params") as params:
+        xr.testing.assert_allclose(fit.params, params)
+    assert fit.score() == pytest.approx(score)
+    if name == "hmm":
+        assert str(fit.resume(draws=2).forecast().index[0]) == "2020-09"
