@@ -12,10 +12,10 @@ import pandas as pd
 from latentzoo.data import files
 from latentzoo.data.sequences import Sequences, Table
 
-GAPS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL")
+GAPS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL")
 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 def read_sequences(
@@ -124,14 +124,19 @@ def _typed(cells: pd.Series, delimiter: str, path: Path) -> pd.Series:
     """Return a column as numbers if all its cells are numbers or gaps, and otherwise as text."""
     cells = cells.where(~cells.isin(GAPS))
     codes, texts = pd.factorize(cells)
+    # Where semicolons part the cells, a comma usually marks decimals and a dot thousands.
+    mark = "." if delimiter == ";" else ","
+    if (marked := [text for text in texts if mark in text]) and all(
+        map(_THOUSANDS.fullmatch, marked)
+    ):
+        raise ValueError(
+            f"{path}, line {(cells == marked[0]).idxmax()}: the {mark!r} in {marked[0]!r} could "
+            "mark thousands or decimals; save with commas between cells, a dot for decimals and "
+            "no mark for thousands"
+        )
     if commas := [text for text in texts if "," in text]:
         if not all(map(_DECIMAL_COMMA.fullmatch, commas)) or any("." in text for text in texts):
             return cells
-        if delimiter != ";" and all(map(_THOUSANDS.fullmatch, commas)):
-            raise ValueError(
-                f"{path}, line {(cells == commas[0]).idxmax()}: the comma in {commas[0]!r} could "
-                "mark thousands or decimals; save the numbers without it"
-            )
         texts = [text.replace(",", ".") for text in texts]
     try:
         numbers = np.array([*map(float, texts), np.nan])[codes]

@@ -129,6 +129,7 @@ def test_a_single_column(text, expected, tmp_path):
         ("t,n\n1,2\n1,3\n", {"time_column": "t"}, "twice.*sequence_column"),
         ("t,n\n03/04/2024,2\n", {"time_column": "t"}, "line 2.*03/04/2024"),
         ('t,n\n1,5\n2,"1,200"\n', {"time_column": "t"}, "line 3.*thousands"),
+        ("t;n\n1;963\n2;1.120\n", {"time_column": "t"}, "line 3.*thousands"),
         ("t,n\n1,2\n2,3,4\n", {"time_column": "t"}, "line 3"),
     ],
 )
