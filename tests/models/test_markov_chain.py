@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
+from latentzoo.inference.diagnostics import ess
 from latentzoo.models.markov import model as markov
 
 SEQUENCES = st.lists(
@@ -140,7 +141,12 @@ def test_nuts_agrees_with_the_closed_form(backend):
     )
     assert lz.compare(exact, nuts, level=0.01 / 2).verdict == "agree"  # 1% over both back ends
     assert lz.recover(exact, simulation).verdict == "recovered"
-    assert nuts.score([0, 1, 1]) == pytest.approx(exact.score([0, 1, 1]), abs=0.05)
+    draws = nuts.to_arviz().posterior
+    moves = draws["transition"].values
+    each = draws["initial"].values[..., 0] * moves[..., 0, 1] * moves[..., 1, 1]
+    assert nuts.probability([0, 1, 1]) == pytest.approx(each.mean())
+    error = each.std() / np.sqrt(ess(each[..., None])[0])
+    assert abs(each.mean() - exact.probability([0, 1, 1])) < 4 * error
 
 
 def test_pointwise_log_likelihoods_are_given_all_the_others():
