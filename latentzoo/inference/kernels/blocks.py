@@ -14,7 +14,7 @@ from jax import Array
 from latentzoo.inference.kernels import messages
 from latentzoo.inference.kernels.arithmetic import BEST, Arithmetic
 from latentzoo.inference.kernels.messages import Block, Forward, Links
-from latentzoo.inference.kernels.native import Compiled, scratch, whole
+from latentzoo.inference.kernels.native import IS_FRAGILE, Compiled, scratch, whole
 from latentzoo.inference.kernels.tables import LARGEST_LOG
 
 MESSAGE, LATER = 2, 3  # rows of `Packed.logs`
@@ -103,9 +103,14 @@ def _run(ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward 
     return jnp.concatenate([part.ravel() for part in small]), totals, result
 
 
-def traced(ring: Arithmetic, want: str, ends: bool, *inputs: Any) -> tuple[Array, ...]:
+def traced(
+    ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward | None
+) -> tuple[Array, ...]:
     """Do what `run` does, as part of another program."""
-    return whole(functools.partial(_run, ring, want, ends))(*inputs)
+    function = functools.partial(_run, ring, want, ends)
+    linked = len(packed.logs) > 4 or packed.stepwise is not None
+    ignores_links = past is not None and (not linked or want in ("filtered", "predicted"))
+    return (function if ignores_links and IS_FRAGILE else whole(function))(packed, past)
 
 
 run = Compiled(traced, static_argnums=(0, 1, 2))

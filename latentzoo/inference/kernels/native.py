@@ -24,6 +24,9 @@ from jaxlib import xla_client
 
 T = TypeVar("T")
 
+IS_FRAGILE = jax.__version_info__ < (0, 12)
+"""Whether XLA can abort on a `whole` function inside a loop, or one that ignores some inputs."""
+
 _client_lock = threading.Lock()
 
 
@@ -72,10 +75,9 @@ def whole(function: Callable[..., T]) -> Callable[..., T]:
 def is_safe_to_embed(largest: int) -> bool:
     """Tell whether a `whole` function, whose largest array has this size, suits any CPU program.
 
-    On an ordinary device it is kept whole only up to 256 KiB. JAX 0.10 can abort the process if it
-    finds one inside a loop.
+    On an ordinary device it is kept whole only up to 256 KiB.
     """
-    return jax.__version_info__ >= (0, 12) and largest < 32_000
+    return not IS_FRAGILE and largest < 32_000
 
 
 class Compiled:

@@ -182,3 +182,13 @@ def test_new_lengths_share_a_few_compilations():
         steps, links, table, _ = problem(0, 5, [length], "constant", 0, 1)
         steps.log_likelihoods(Weights.of(links), lambda span, table=table: table[:, span])
     assert blocks.run._jitted._cache_size() - before <= 4
+
+
+def test_long_data_can_be_filtered_and_mixed():
+    count = 30_000  # over one block
+    _, links, table, each = problem(0, 3, [count], "constant", 0, 1)
+    rows, exact = lambda span: table[:, span], softmax(links.initial + each, axis=1)
+    singles, unlinked = Steps(np.arange(count + 1), 3), Links(links.initial, None, np.zeros(3))
+    np.testing.assert_allclose(singles.marginals(Weights.of(links), rows, "filtered"), exact)
+    np.testing.assert_allclose(singles.expected_counts(Weights.of(unlinked), rows).weights.T, exact)
+    assert np.array_equal(singles.path(Weights.of(unlinked), rows)[1], exact.argmax(axis=1))
