@@ -10,7 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import latentzoo as lz
+from latentzoo.models.topics import heldout
 
 ALPHA, ETA = 0.1, 0.01
 
@@ -36,6 +39,13 @@ def token_lists(corpus: lz.Corpus) -> list[list[str]]:
     names = [str(word) for word in range(len(corpus.vocabulary))]
     spans = zip(corpus.offsets[:-1], corpus.offsets[1:], strict=True)
     return [[names[w] for w in corpus.words[lo:hi].tolist()] for lo, hi in spans if hi > lo]
+
+
+def perplexity(topic_word: np.ndarray, alpha: np.ndarray, test: lz.Corpus) -> float:
+    """Score any library's topics on encoded documents, by one rule and on the same halves."""
+    params = {"topic_word": topic_word, "alpha": alpha}
+    table = heldout.complete(test, [params], lz.LDA(len(alpha)).proportions, seed=0)
+    return float(heldout.summarise(table, as_perplexity=True))
 
 
 def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[float, Any]:

@@ -10,10 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import peers
-from common import ALPHA, ETA, load, print_row, print_setting, timed
+from common import ALPHA, ETA, load, perplexity, print_row, print_setting, timed
 
 import latentzoo as lz
-from latentzoo.models.topics import heldout
 
 NUM_TOPICS = 50
 SEEDS = (1, 2, 3)
@@ -21,8 +20,7 @@ SEEDS = (1, 2, 3)
 
 def score(topic_word: np.ndarray, test: lz.Corpus) -> float:
     """Return the document-completion perplexity of these topics."""
-    params = {"topic_word": topic_word, "alpha": np.full(NUM_TOPICS, ALPHA)}
-    return float(heldout.perplexity(test, [params], seed=0))
+    return perplexity(topic_word, np.full(NUM_TOPICS, ALPHA), test)
 
 
 def ours(sweeps: int, seed: int) -> tuple[float, float]:

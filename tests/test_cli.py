@@ -8,7 +8,7 @@ import pytest
 
 import latentzoo as lz
 from latentzoo import cli
-from latentzoo.models.lda_gibbs import CollapsedSampler
+from latentzoo.models.topics.sampler import CollapsedSampler
 
 QUICK = ["--topics", 2, "--draws", 50, "--warmup", 50, "--alpha", 0.1]
 

@@ -14,6 +14,12 @@ def whole_number(name: str, value: Any, *, least: int = 1, most: int | None = No
     return int(value)
 
 
+def settle(value: Any, **options: Any) -> None:
+    """Store checked options on a frozen dataclass."""
+    for name, option in options.items():
+        object.__setattr__(value, name, option)
+
+
 def check_probability(name: str, value: Any) -> None:
     """Raise a ValueError unless `value` is strictly between 0 and 1."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:

@@ -82,8 +82,13 @@ def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
     return Coded(np.asarray(codes, np.int32), np.array(offsets), as_words(index))
 
 
-def code_matrix(counts: Any, vocabulary: Sequence[Any] | None) -> Coded:
-    """Spell out a documents-by-words matrix as tokens, in column order."""
+def code_matrix(
+    counts: Any, vocabulary: Sequence[Any] | None, weights: bool
+) -> tuple[Coded, np.ndarray | None]:
+    """Spell out a documents-by-words matrix as tokens, in column order.
+
+    With `weights`, numbers that are not counts give a token a cell, and are returned too.
+    """
     try:
         matrix = sparse.csr_array(
             counts if sparse.issparse(counts) else np.asarray(counts), dtype=np.float64, copy=True
@@ -96,6 +101,10 @@ def code_matrix(counts: Any, vocabulary: Sequence[Any] | None) -> Coded:
     if matrix.ndim != 2:
         raise ValueError(f"counts must be a documents-by-words matrix, not {matrix.ndim}-D")
     matrix.sum_duplicates()
+    values = None
+    if weights and np.isfinite(matrix.data).all() and (matrix.data != abs(matrix.data) // 1).any():
+        matrix.eliminate_zeros()
+        values, matrix.data = matrix.data, np.ones(matrix.nnz)
     for wrong, cause in [
         (~np.isfinite(matrix.data), "missing or infinite"),
         (matrix.data < 0, "negative"),
@@ -116,7 +125,7 @@ def code_matrix(counts: Any, vocabulary: Sequence[Any] | None) -> Coded:
     check_distinct("word", types)
     repeats = matrix.data.astype(np.int64)
     offsets = np.concatenate([[0], np.cumsum(repeats)])[matrix.indptr]
-    return Coded(np.repeat(matrix.indices.astype(np.int32), repeats), offsets, types)
+    return Coded(np.repeat(matrix.indices.astype(np.int32), repeats), offsets, types), values
 
 
 def check_distinct(what: str, labels: Sequence[Any]) -> None:

@@ -42,6 +42,8 @@ class Corpus:
         The raw texts. They are held in memory only, and never saved with a fit.
     num_columns : int
         If the words are only the column numbers of a matrix, its width; otherwise 0.
+    weights : ndarray or None
+        For a matrix of weights rather than counts, which has a token for each non-zero cell.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Corpus:
     preparation: Preparation | None = None
     texts: tuple[str, ...] | None = None
     num_columns: int = 0
+    weights: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         # Kernels do not check indices, and a corpus can come from a file.
@@ -70,6 +73,7 @@ class Corpus:
             len(self.ids) == len(lengths) == len(self.num_unknown)
             and (self.offsets[0], self.offsets[-1]) == (0, len(self.words))
             and (lengths >= 0).all()
+            and (self.weights is None or len(self.weights) == len(self.words))
             and self.words.min(initial=0) >= 0
             and self.words.max(initial=-1) < len(self.vocabulary)
         ):
@@ -144,6 +148,7 @@ class Corpus:
         vocabulary: Sequence[Word] | None = None,
         *,
         ids: Iterable[Any] | None = None,
+        weights: bool = False,
     ) -> "Corpus":
         """Take a documents-by-words matrix of counts, keeping every column, in order.
 
@@ -154,15 +159,16 @@ class Corpus:
         vocabulary : sequence, optional
             The word of each column. By default the column numbers.
         ids : iterable, optional
+        weights : bool
+            Accept other numbers too, such as TF-IDF weights. Only `LSA` can be fitted to them.
         """
         if vocabulary is None and isinstance(counts, pd.DataFrame):
             vocabulary = counts.columns
         if isinstance(vocabulary, dict):  # scikit-learn's `vocabulary_` is not in column order
             raise ValueError("vocabulary must list the words in column order, not be a dict")
-        coded = coding.code_matrix(counts, vocabulary)
-        return _assemble(
-            coded, ids, counts, num_columns=len(coded.types) if vocabulary is None else 0
-        )
+        coded, values = coding.code_matrix(counts, vocabulary, weights)
+        width = len(coded.types) if vocabulary is None else 0
+        return _assemble(coded, ids, counts, num_columns=width, weights=values)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -190,7 +196,8 @@ class Corpus:
 
     def to_matrix(self) -> sparse.csr_array:
         """Return the documents-by-words counts as a SciPy CSR array."""
-        entries = np.ones(self.num_tokens, np.int64), self.words.copy(), self.offsets.copy()
+        values = np.ones(self.num_tokens, np.int64) if self.weights is None else self.weights.copy()
+        entries = values, self.words.copy(), self.offsets.copy()
         matrix = sparse.csr_array(entries, shape=(len(self), len(self.vocabulary)))
         matrix.sum_duplicates()
         return matrix
@@ -232,7 +239,13 @@ class Corpus:
         words, offsets, vocabulary = coding.recode(
             self._coded(), new_codes, [self.vocabulary[i] for i in keep]
         )
-        return dataclasses.replace(self, words=words, offsets=offsets, vocabulary=vocabulary)
+        weights = self._weights_of(new_codes)
+        return dataclasses.replace(
+            self, words=words, offsets=offsets, vocabulary=vocabulary, weights=weights
+        )
+
+    def _weights_of(self, new_codes: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[new_codes[self.words] >= 0]
 
     def take(self, positions: Any) -> "Corpus":
         """Return the documents at these distinct positions, with the whole vocabulary."""
@@ -248,6 +261,7 @@ class Corpus:
             ids=[self.ids[i] for i in positions],
             num_unknown=self.num_unknown[positions],
             texts=self.texts and tuple(self.texts[i] for i in positions),
+            weights=None if self.weights is None else self.weights[tokens],
         )
 
     def split(self, test_share: float = 0.1, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
@@ -273,6 +287,8 @@ class Corpus:
             corpus, even if it is in the vocabulary, as after `split`.
         """
         new = documents if isinstance(documents, Corpus) else self._gather(documents)
+        if self.weights is None:
+            new.need_counts()
         same_words = new.vocabulary == self.vocabulary
         if new.num_columns not in (0, self.num_columns) and not same_words:
             raise ValueError(
@@ -297,9 +313,30 @@ class Corpus:
         codes[np.isin(codes, self._absent)] = _UNKNOWN
         words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
         unknown = missed + coding.count_by_doc((codes == _UNKNOWN)[coded.codes], coded.offsets)
-        return dataclasses.replace(
-            self, words=words, offsets=offsets, ids=new.ids, num_unknown=unknown, texts=new.texts
-        )
+        own: Any = {"ids": new.ids, "texts": new.texts, "weights": new._weights_of(codes)}
+        return dataclasses.replace(self, words=words, offsets=offsets, num_unknown=unknown, **own)
+
+    def prepare(self, documents: Any) -> "Corpus":
+        """Return other documents with all their own words, any texts prepared as these were."""
+        documents = documents if isinstance(documents, Corpus) else _listed(documents)
+        if self.preparation is None or isinstance(documents, Corpus) or not _holds_texts(documents):
+            return as_corpus(documents)
+        return Corpus.from_texts(documents, **vars(self.preparation))
+
+    def need_counts(self) -> None:
+        """Raise a ValueError if the corpus holds weights."""
+        if self.weights is not None:
+            raise ValueError(
+                "this corpus holds weights, such as TF-IDF; raw word counts are needed"
+            )
+
+    def positions(self, words: Sequence[Word]) -> np.ndarray:
+        """Return each word's place in the vocabulary, once prepared, or -1 if it never occurs."""
+        words = coding.as_words(words)
+        if words and not isinstance(words[0], type(self.vocabulary[0])):
+            return np.full(len(words), -1)
+        codes = _look_up(words, self.vocabulary, self.preparation)
+        return np.where((codes < 0) | np.isin(codes, self._absent), -1, codes)
 
     @cached_property
     def _absent(self) -> np.ndarray:
@@ -316,7 +353,7 @@ class Corpus:
             texts = coding.as_texts(documents)
             empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
             return _assemble(empty, None, documents, texts=texts)
-        corpus = as_corpus(documents)
+        corpus = as_corpus(documents, weights=self.weights is not None)
         if isinstance(documents, list) and (corpus.lengths == (self.num_columns or -1)).all():
             raise ValueError(
                 "these lists could be word numbers or rows of counts; say which with "
@@ -335,6 +372,7 @@ class Corpus:
                 "words": ("token", self.words),
                 "lengths": ("doc", self.lengths),
                 "num_unknown": ("doc", self.num_unknown),
+                **({} if self.weights is None else {"weights": ("token", self.weights)}),
             },
             coords={"doc": pd.Index(self.ids), "word": pd.Index(self.vocabulary)},
             attrs={
@@ -355,16 +393,19 @@ class Corpus:
             num_unknown=dataset["num_unknown"].values,
             preparation=options and Preparation.create(**options),
             num_columns=int(dataset.attrs["num_columns"]),
+            weights=dataset["weights"].values if "weights" in dataset else None,
         )
 
 
-def as_corpus(documents: Any) -> Corpus:
-    """Take a Corpus, texts, token lists or a count matrix, with default options."""
+def as_corpus(documents: Any, *, weights: bool = False) -> Corpus:
+    """Take a Corpus, texts, token lists, or a matrix of counts or if allowed of `weights`."""
     if isinstance(documents, Corpus):
+        if not weights:
+            documents.need_counts()
         return documents
     documents = _listed(documents)
     if getattr(documents, "ndim", 1) != 1 or sparse.issparse(documents):
-        return Corpus.from_matrix(documents)
+        return Corpus.from_matrix(documents, weights=weights)
     return (Corpus.from_texts if _holds_texts(documents) else Corpus.from_tokens)(documents)
 
 

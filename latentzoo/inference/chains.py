@@ -67,10 +67,14 @@ def chain_key(seed: int, chain: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(chain,)).generate_state(1, np.uint64)[0])
 
 
+def num_cores() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def pool(options: Options) -> AbstractContextManager[Executor]:
     """Return the caller's executor, or else a thread for each core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return nullcontext(options.executor) if options.executor else ThreadPoolExecutor(cores)
+    return nullcontext(options.executor) if options.executor else ThreadPoolExecutor(num_cores())
 
 
 def _turn(
@@ -174,5 +178,11 @@ def row(arrays: Arrays, index: Any) -> Arrays:
 
 
 def stack(rows: Sequence[Arrays]) -> Arrays:
-    """Join rows along a new first axis."""
-    return {name: np.array([one[name] for one in rows]) for name in (rows[0] if rows else ())}
+    """Join rows along a new first axis. Where a chain has opened more labels, zeros fill in."""
+    return {name: _joined([one[name] for one in rows]) for name in (rows[0] if rows else ())}
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    if len(shapes := set(map(np.shape, arrays))) > 1:
+        arrays = [np.pad(array, (0, max(shapes)[0] - len(array))) for array in arrays]
+    return np.array(arrays)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentzoo.inference.chains import TURN_SECONDS, Chain, Options, chain_key, pool
+from latentzoo.inference.chains import TURN_SECONDS, Chain, Options, chain_key, num_cores, pool
 from latentzoo.inference.monitor import Monitor, monitor
 from latentzoo.inference.protocols import Arrays, Climber
 
@@ -20,10 +20,12 @@ class Run(NamedTuple):
     params: Arrays  # those that the last objective is of
     history: list[float]
     following: Arrays | None  # the next iteration's, if there may be one
+    finished: bool = False  # by the climber's own rule
 
     def has_settled(self, gain: float) -> bool:
-        """Tell whether the last iteration gained less than `gain`, which is not zero."""
-        return len(self.history) > 1 and max(0, self.history[-1] - self.history[-2]) < gain
+        """Tell whether it has finished, or its last iteration gained under a positive `gain`."""
+        history = self.history
+        return self.finished or (len(history) > 1 and max(0, history[-1] - history[-2]) < gain)
 
     def is_over(self, gain: float) -> bool:
         """Tell whether it has settled or has no iterations left."""
@@ -32,13 +34,15 @@ class Run(NamedTuple):
 
 def advance(climber: Climber, run: Run, most: int, gain: float, seconds: float = np.inf) -> Run:
     """Iterate until the run is over, after at most `most` iterations, or the time is up."""
-    deadline = time.monotonic() + seconds
+    deadline, history = time.monotonic() + seconds, list(run.history)
     while (params := run.following) is not None and not run.has_settled(gain):
-        if len(run.history) < most:
+        if len(history) < most:
             objective, counts = climber.expect(params)
-            run = Run(params, [*run.history, objective], climber.maximise(params, counts))
+            following = climber.maximise(params, counts)
+            run = Run(params, history, following, following is None)
         else:
-            run = Run(params, [*run.history, climber.objective(params)], None)
+            objective, run = climber.objective(params), Run(params, history, None)
+        history.append(objective)
         if time.monotonic() > deadline:
             break
     return run
@@ -57,36 +61,47 @@ def _turn(climber: Climber, run: Any, seed: int, most: int, gain: float) -> Run:
 
 
 def _together(
-    executor: Executor, watch: Monitor, runs: Sequence[Any], climber: Climber, *rest: Any
-) -> list[Run]:
-    """Advance runs, or restarts given by number, in turns. Ctrl-C drops those not yet begun."""
-    runs = list(runs)
-    pending = {executor.submit(_turn, climber, run, *rest): i for i, run in enumerate(runs)}
-    while pending:
+    executor: Executor, watch: Monitor, width: int, runs: Sequence[Any], *fixed: Any
+) -> tuple[Run, np.ndarray]:
+    """Advance runs, or restarts given by number, `width` at a time. Ctrl-C drops those not begun.
+
+    Returns the best, which is the only one kept, and the objective of each.
+    """
+    (climber, *rest), waiting = fixed, list(enumerate(runs))[::-1]
+    best: Any = None
+    pending: dict[Any, int] = {}
+    heights = {}
+    while pending or waiting:
+        while waiting and len(pending) < width:
+            number, run = waiting.pop()
+            pending[executor.submit(_turn, climber, run, *rest)] = number
         for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:
-            i = pending.pop(future)
-            runs[i] = future.result()
-            if runs[i].is_over(rest[-1]):
-                watch.bar.update()
-            elif not watch.interrupted:
-                pending[executor.submit(_turn, climber, runs[i], *rest)] = i
-        if watch.interrupted and any(isinstance(run, Run) for run in runs):
-            pending = {future: i for future, i in pending.items() if not future.cancel()}
-    return [run for run in runs if isinstance(run, Run)]
+            number, run = pending.pop(future), future.result()
+            if not (run.is_over(rest[-1]) or watch.interrupted):
+                waiting.append((number, run))
+                continue
+            watch.bar.update()
+            heights[number] = run.history[-1]
+            if best is None or (heights[number], -number) > best[0]:
+                best = (heights[number], -number), run
+        if watch.interrupted and best is not None:
+            waiting = []
+            pending = {future: n for future, n in pending.items() if not future.cancel()}
+    return best[1], np.array([heights[number] for number in sorted(heights)])
 
 
 def climb(
-    climber: Climber, restarts: int, most: int, tolerance: float, options: Options
+    title: str, climber: Climber, restarts: int, most: int, tolerance: float, options: Options
 ) -> tuple[Chain, str]:
     """Return the best restart as a chain of one draw, and how it ended."""
     gain, fixed = tolerance * climber.num_observations, (climber, options.seed, most)
-    with monitor("EM", restarts + 1, "run", options.progress) as watch, pool(options) as executor:
-        runs = _together(executor, watch, range(restarts), *fixed, _ROUGH * gain)
-        heights = np.array([run.history[-1] for run in runs])
-        best = runs[int(heights.argmax())]
+    width = restarts if options.executor else num_cores()
+    with monitor(title, restarts + 1, "run", options.progress) as watch, pool(options) as executor:
+        rough = gain * (_ROUGH if restarts > 1 else 1)
+        best, heights = _together(executor, watch, width, range(restarts), *fixed, rough)
         if not watch.interrupted:
-            (best,) = _together(executor, watch, [best], *fixed, gain)
+            best = _together(executor, watch, 1, [best], *fixed, gain)[0]
     ended = "converged" if best.has_settled(gain) else "ran out of iterations"
-    trace = {name: value[None] for name, value in best.params.items()}
+    trace = {name: np.asarray(value)[None] for name, value in best.params.items()}
     state = {"history": np.array(best.history), "restarts": heights}
     return Chain(trace, {}, {}, state=state), "interrupted" if watch.interrupted else ended

@@ -1,4 +1,4 @@
-"""Aligned posterior draws, made from snapshots where a sampler collapsed the parameter."""
+"""Aligned posterior draws, made from snapshots or means where an engine left them out."""
 
 import functools
 from collections.abc import Sequence
@@ -138,10 +138,11 @@ class Draws:
             chain, order = self._chains[number], self._orders[number]
             rng = np.random.default_rng([self._seed, number, *name.encode()])
             trace, shown = reorder(self._model, chain.trace, order), np.argsort(order)
+            factors = {} if chain.snapshots else reorder(self._model, chain.means, order)
             for i, (draw, kept) in enumerate(
                 zip(draws, chain.kept.searchsorted(draws), strict=True)
             ):
                 latent = {k: shown.astype(v.dtype)[v[kept]] for k, v in chain.snapshots.items()}
-                target[i] = conditional(row(trace, draw) | latent, rng, repeats)
+                target[i] = conditional(row(trace, draw) | factors | latent, rng, repeats)
         values = values.reshape(len(chains), len(draws) * repeats, *template.shape)
         return self._label(template, values, chains, np.repeat(draws, repeats))

@@ -1,6 +1,7 @@
 """The engines: small immutable sets of options that know how to run a model."""
 
 import dataclasses
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -8,26 +9,29 @@ from typing import Any, ClassVar, get_args
 
 import numpy as np
 
-from latentzoo.data.checks import check_choice, check_probability, whole_number
-from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, run_chains
+from latentzoo.data.checks import check_choice, check_probability, settle, whole_number
+from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, row, run_chains
 from latentzoo.inference.climb import climb
 from latentzoo.inference.protocols import (
     Arrays,
     Conjugate,
     Declared,
+    MeanField,
     SupportsEM,
     SupportsGibbs,
+    SupportsTempering,
     sizes,
 )
 from latentzoo.inference.relabel import align_draws
 
 BACKENDS = ("numpyro", "pymc")
 MAX_DRAW_BYTES = 2**30
+_SETTLED_BOUND = 1e-3  # the gain a token, in a pass, at which closed-form VI stops
 
 
 def _check_counts(engine: Any, **least: int) -> None:
     for name, limit in least.items():
-        object.__setattr__(engine, name, whole_number(name, getattr(engine, name), least=limit))
+        settle(engine, **{name: whole_number(name, getattr(engine, name), least=limit)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +48,8 @@ class Gibbs:
         Sweeps from one draw to the next.
     chains : int
     method : str, optional
-        For a model with several samplers. An HMM has "blocked", its default, and "collapsed".
+        For a model with several samplers. An HMM has "blocked", its default, and "collapsed"; HDP
+        has "direct", its default, and "franchise".
 
     Examples
     --------
@@ -74,7 +79,7 @@ class Gibbs:
         """Return the chains, and how the run ended."""
         sampler = model.gibbs_sampler(data, self.method, options.init)
         if not sampler.snapshot_bytes:
-            _refuse_many_draws(model, data, self.draws * self.chains)
+            _refuse_many_draws(sum(sizes(model, data).values()), self.draws * self.chains)
         return run_chains("Gibbs", sampler, self.schedule, starts or [None] * self.chains, options)
 
 
@@ -105,7 +110,7 @@ class NUTS:
         check_choice("backend", self.backend, BACKENDS)
         _check_counts(self, draws=1, warmup=0, chains=1)
         check_probability("target_accept", self.target_accept)
-        object.__setattr__(self, "target_accept", float(self.target_accept))
+        settle(self, target_accept=float(self.target_accept))
 
     @property
     def schedule(self) -> Schedule:
@@ -124,38 +129,68 @@ class NUTS:
 
 @dataclass(frozen=True, kw_only=True)
 class VI:
-    """Mean-field variational inference on the model's NumPyro or PyMC declaration.
+    """Mean-field variational inference.
 
-    This is an approximation: expect some bias, and often too little spread. The step size falls
-    each time the evidence lower bound stops rising; the fourth time, the fit has converged.
+    This is an approximation: expect some bias, and often too little spread.
 
     Parameters
     ----------
-    backend : {"numpyro", "pymc"}
-        NumPyro gives each simplex a Dirichlet factor; PyMC runs ADVI.
+    backend : {"numpyro", "pymc", "jax"}
+        The first two climb the model's declaration by gradients: NumPyro gives each simplex a
+        Dirichlet factor, and PyMC runs ADVI. "jax" is LDA's updates in closed form, at any size.
     draws : int
         Draws taken from the fitted approximation.
     max_steps : int
+        Gradient steps, or for "jax" passes over the data.
+    batch_size : int, optional
+        For LDA under "numpyro" or "jax": look at this many documents in each update.
     """
 
     backend: str = "numpyro"
     draws: int = 500
     max_steps: int = 20_000
+    batch_size: int | None = None
 
     requires: ClassVar[type] = Declared
 
     def __post_init__(self) -> None:
-        check_choice("backend", self.backend, BACKENDS)
+        check_choice("backend", self.backend, (*BACKENDS, "jax"))
         _check_counts(self, draws=1, max_steps=1)
+        if self.batch_size is not None:
+            _check_counts(self, batch_size=1)
+            check_choice("with a batch_size, backend", self.backend, ("numpyro", "jax"))
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return one chain of independent draws, and how the run ended."""
-        _refuse_large("VI", model, data, self.draws, 250_000, 10_000_000)
+        if self.backend == "jax":
+            return self._in_closed_form(model, data, options)
+        draws, batches = self.draws, {}
+        if self.batch_size is None:
+            _refuse_large("VI", model, data, draws, 250_000, 10_000_000)
+        elif "batch_size" in inspect.signature(model.to_numpyro).parameters:
+            batches = {"batch_size": self.batch_size}
+            draws = min(draws, max(1, 2**25 // sum(sizes(model, data).values())))
+            _refuse_large("VI", model, data, draws, 4_000_000, 200_000_000)
+        else:
+            raise ValueError(f"{type(model).__name__} cannot be fitted in batches")
         (start,) = _first_values(model, data, 1, options)
         chain, ended = _backend(self.backend).vi(
-            model, data, start, self.max_steps, self.draws, options
+            model, data, start, self.max_steps, draws, options, **batches
         )
         return _complete(model, data, [chain], options.seed), ended
+
+    def _in_closed_form(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
+        if not isinstance(model, MeanField):
+            raise ValueError(
+                f"{type(model).__name__} has no closed-form VI; use backend 'numpyro' or 'pymc'"
+            )
+        _refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
+        climber = model.mean_field(data, self.batch_size, options.init)
+        top, ended = climb("VI", climber, 1, self.max_steps, _SETTLED_BOUND, options)
+        values, means = climber.summarise(row(top.trace, 0))
+        trace = {name: np.repeat([value], self.draws, 0) for name, value in values.items()}
+        state = {"elbo": top.state["history"]}
+        return [Chain(trace, {}, means, kept=np.arange(self.draws), state=state)], ended
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,12 +209,16 @@ class EM:
         It has converged when an iteration gains less than this for each observation.
     map : bool
         Maximise the posterior density instead of the likelihood.
+    tempered : bool
+        For PLSA: flatten the E-step, and choose the temperature, the stopping point and the best
+        restart on a tenth of the tokens (Hofmann, 1999). `tolerance` then plays no part.
     """
 
     restarts: int = 16
     max_iterations: int = 2000
     tolerance: float = 1e-11
     map: bool = False
+    tempered: bool = False
 
     requires: ClassVar[type] = SupportsEM
 
@@ -187,15 +226,26 @@ class EM:
         _check_counts(self, restarts=1, max_iterations=0)
         if not isinstance(self.tolerance, Real) or not 0 <= self.tolerance < np.inf:
             raise ValueError(f"tolerance must be zero or more, not {self.tolerance!r}")
-        check_choice("map", self.map, (False, True))
-        object.__setattr__(self, "tolerance", float(self.tolerance))
-        object.__setattr__(self, "map", bool(self.map))
+        for name in ("map", "tempered"):
+            check_choice(name, getattr(self, name), (False, True))
+        if self.map and self.tempered:
+            raise ValueError("choose map or tempered, not both")
+        settle(
+            self, tolerance=float(self.tolerance), map=bool(self.map), tempered=bool(self.tempered)
+        )
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the best restart as a chain of one draw, and how it ended."""
-        climber = model.climber(data, self.map, options.init)
+        if not self.tempered:
+            climber, tolerance = model.climber(data, self.map, options.init), self.tolerance
+        elif isinstance(model, SupportsTempering):
+            climber, tolerance = model.tempered_climber(data, options.init, options.seed), 0
+        else:
+            raise ValueError(f"{type(model).__name__} has no tempered EM")
         restarts = self.restarts if options.init is None and climber.has_local_optima else 1
-        chain, ended = climb(climber, restarts, self.max_iterations, self.tolerance, options)
+        chain, ended = climb("EM", climber, restarts, self.max_iterations, tolerance, options)
+        if self.tempered:
+            chain.state["temperature"] = chain.trace["temperature"][0]
         return _complete(model, data, [chain], options.seed), ended
 
 
@@ -212,10 +262,12 @@ class Direct:
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return one chain of independent draws, and how the run ended."""
-        _refuse_many_draws(model, data, self.draws)
+        _refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
         rng = np.random.default_rng(chain_key(options.seed, 0))
         draws, means = model.posterior(data, self.draws, rng)
-        return [Chain(draws, stats={}, means=means)], "completed"
+        return [
+            Chain(draws, {}, means, kept=np.arange(len(next(iter(draws.values())))))
+        ], "completed"
 
 
 @dataclass(frozen=True)
@@ -255,16 +307,16 @@ def _refuse_large(
     parameters, cost = sum(sizes(model, data).values()), model.gradient_cost(data)
     if parameters > most_parameters or cost > most_cost:
         advice = "Use Gibbs(), which is exact" if isinstance(model, SupportsGibbs) else "Subsample"
+        advice += ', or VI(backend="jax")' * isinstance(model, MeanField)
         raise ValueError(
             f"this problem is too large for {engine}: {parameters:,} parameters and {cost:,} "
             f"operations a gradient, against limits of {most_parameters:,} and {most_cost:,}. "
             f"{advice}."
         )
-    _refuse_many_draws(model, data, draws)
+    _refuse_many_draws(parameters, draws)
 
 
-def _refuse_many_draws(model: Any, data: Any, draws: int) -> None:
-    parameters = sum(sizes(model, data).values())
+def _refuse_many_draws(parameters: int, draws: int) -> None:
     if 8 * parameters * draws > MAX_DRAW_BYTES:
         raise ValueError(
             f"{draws:,} draws of {parameters:,} parameters would take over 1 GiB; "

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
@@ -26,7 +25,7 @@ from latentzoo.inference.trust import describe
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
 
 
-class Fit(ABC):
+class Fit:
     """A model, its results and their provenance. Families of models add their own verbs.
 
     Attributes
@@ -41,6 +40,7 @@ class Fit(ABC):
         Posterior draws of any parameter, or of part of one.
     """
 
+    advice = "You can trust this fit: it is the exact posterior."  # if the engine is `Direct`
     _units: ClassVar[tuple[str, ...]] = ()  # that `to_arviz` can give log-likelihoods for
 
     def __init__(
@@ -72,6 +72,15 @@ class Fit(ABC):
         fixed = {name: array.values for name, array in self.model.constants().items()}
         return fixed | reorder(self.model, self._means[chain], self.orders[chain])
 
+    @cached_property
+    def _shown(self) -> slice:
+        """The labels that results show. The others are unused."""
+        return slice(None)
+
+    @cached_property
+    def _agreement(self) -> np.ndarray:
+        return self._overlaps(self.model.labels.groups)
+
     def _overlaps(self, groups: np.ndarray) -> np.ndarray:
         """Match each other chain to the best within `groups`. Returns (chain, label) overlaps."""
         labels, best = self.model.labels, self.chain_means(self.best_chain)
@@ -92,19 +101,31 @@ class Fit(ABC):
         topic counts as found even under a number that the prior sets apart.
         """
         labels = self.model.labels
-        overlap = self._overlaps(0 * labels.groups).mean(axis=0) if self.chains[1:] else np.nan
+        overlaps = self._overlaps(0 * labels.groups) if labels.groups.any() else self._agreement
         index = pd.RangeIndex(len(labels.groups), name=labels.dim)
-        return pd.Series(overlap, index, name="stability")
+        mean = overlaps.mean(axis=0) if len(overlaps) else np.nan
+        return pd.Series(mean, index, name="stability").iloc[self._shown]
+
+    def _is_one_mode(self) -> bool:
+        return bool((self._agreement >= SAME_MODE).all())
 
     @cached_property
     def summarised_chains(self) -> list[int]:
         """The chains behind `params`: all if they found one mode, or else only the best."""
-        agree = (self._overlaps(self.model.labels.groups) >= SAME_MODE).all()
-        return list(range(len(self.chains))) if agree else [self.best_chain]
+        return list(range(len(self.chains))) if self._is_one_mode() else [self.best_chain]
 
     @cached_property
     def params(self) -> xr.Dataset:
         """Posterior means over `summarised_chains`, with the fixed hyperparameters."""
+        return self._only_shown(self._all_params)
+
+    def _only_shown(self, values: xr.Dataset) -> xr.Dataset:
+        return values.isel(
+            dict.fromkeys(self.model.labels.dims, self._shown), missing_dims="ignore"
+        )
+
+    @cached_property
+    def _all_params(self) -> xr.Dataset:
         chains = self.summarised_chains
         total = functools.reduce(
             lambda a, b: {name: np.add(a[name], b[name], dtype=float) for name in a},
@@ -116,10 +137,13 @@ class Fit(ABC):
         }
         return xr.Dataset(means, self.model.coords(self.data)).merge(self.model.constants())
 
+    def _diagnosed(self) -> xr.Dataset:
+        return self.draws.get(self.model.monitored)
+
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """R-hat and effective sample size of the log joint and the small parameters."""
-        traces = self.draws.get(self.model.monitored)
+        traces = self._diagnosed()
         if "lp" in self.sample_stats:
             traces["lp"] = self.sample_stats["lp"]
         values, names = diagnostics.flatten(traces)
@@ -164,7 +188,7 @@ class Fit(ABC):
 
     @property
     def elbo(self) -> np.ndarray:
-        """For VI, a noisy estimate of the evidence lower bound at each step."""
+        """For VI, the evidence lower bound at each step; by gradients, a noisy estimate of it."""
         if not isinstance(self.engine, VI):
             raise AttributeError("only a VI fit has an ELBO")
         return self.chains[0].state["elbo"]
@@ -219,7 +243,7 @@ class Fit(ABC):
             posterior = self.draws.get(names or everything, max_draws=max_draws)
         else:
             posterior = self._headline_draws(max_draws)
-        groups["posterior"] = posterior.copy(deep=True)
+        groups["posterior"] = self._only_shown(posterior).copy(deep=True)
         if self.sample_stats.data_vars:
             groups["sample_stats"] = self.sample_stats.sel(draw=posterior["draw"])
         return inference_data(groups)
@@ -227,17 +251,17 @@ class Fit(ABC):
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
         return self.draws.get(self.model.monitored, max_draws=max_draws)
 
-    @abstractmethod
     def _observed(self) -> xr.Dataset:
-        """Return ArviZ's ``observed_data`` group."""
+        """Return ArviZ's ``observed_data`` group. A likelihood brings these three methods."""
+        raise ValueError(f"{type(self.model).__name__} has no likelihood")
 
-    @abstractmethod
     def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         """Return each observation's log-likelihood under each draw."""
+        raise NotImplementedError
 
-    @abstractmethod
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
         """Return new observations from each draw."""
+        raise NotImplementedError
 
     def resume(
         self, *, draws: int, executor: Executor | None = None, progress: bool | None = None

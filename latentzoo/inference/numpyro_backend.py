@@ -1,5 +1,6 @@
 """NUTS and VI on a model's NumPyro declaration, in 64-bit mode."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -41,6 +42,7 @@ class _Site(NamedTuple):
     bijection: Any
     event_dim: int
     is_dirichlet: bool
+    plate: Any  # the outermost, as NumPyro's frame, or None
 
 
 def _latent_sites(declaration: Callable[..., Any]) -> dict[str, _Site]:
@@ -56,7 +58,9 @@ def _latent_sites(declaration: Callable[..., Any]) -> dict[str, _Site]:
                 bijection = dist.biject_to(fn.support)
                 is_dirichlet = isinstance(unwrap(fn), dist.Dirichlet)
                 free_shape = bijection.inverse_shape(fn.shape())
-                sites[name] = _Site(fn.shape(), free_shape, bijection, fn.event_dim, is_dirichlet)
+                plate = next(iter(site["cond_indep_stack"]), None)
+                shapes = fn.shape(), free_shape
+                sites[name] = _Site(*shapes, bijection, fn.event_dim, is_dirichlet, plate)
 
     with jax.enable_x64(True):
         jax.eval_shape(trace)
@@ -211,11 +215,25 @@ def nuts(
 
 
 def vi(
-    model: Declared, data: Any, start: Arrays, max_steps: int, draws: int, options: Options
+    model: Any,
+    data: Any,
+    start: Arrays,
+    max_steps: int,
+    draws: int,
+    options: Options,
+    batch_size: int | None = None,
 ) -> tuple[Chain, str]:
-    """Fit Dirichlet factors to simplices and transformed normals to the rest, then draw."""
-    declaration = model.to_numpyro(data)
+    """Fit Dirichlet factors to simplices and transformed normals to the rest, then draw.
+
+    In batches the simplices are large, and get normal factors in log-gamma coordinates, because a
+    gamma variable and its gradient take a hundred times as long to draw.
+    """
+    declaration = batched = model.to_numpyro(data)
+    if batch_size is not None:
+        declaration = reparameterise(declaration)
+        batched = reparameterise(model.to_numpyro(data, batch_size=batch_size))
     sites = _latent_sites(declaration)
+    batch_sites = sites if batch_size is None else _latent_sites(batched)
     rng = np.random.default_rng(chain_key(options.seed, 0))
     params = {}
     for name, site in sites.items():
@@ -226,20 +244,27 @@ def vi(
             free = np.log(START_CONCENTRATION * start[name] + 0.5)
         params[name] = free, np.full_like(params[name][1], np.log(START_SCALE))
 
-    def guide(params: Any) -> dict[str, Any]:
-        values = {}
-        for name, (_, _, bijection, event_dim, is_dirichlet) in sites.items():
-            location, log_scale = params[name]
-            if is_dirichlet:
-                factor = dist.Dirichlet(jnp.exp(location))
-            else:
-                normal = dist.Normal(location, jnp.exp(log_scale))
-                factor = dist.TransformedDistribution(normal, bijection)
-            values[name] = numpyro.sample(name, factor.to_event(event_dim - factor.event_dim))
+    def guide(params: Any, wanted: dict[str, _Site]) -> dict[str, Any]:
+        values, plates = {}, {}
+        for name, (shape, _, bijection, event_dim, is_dirichlet, frame) in wanted.items():
+            (location, log_scale), plate = params[name], contextlib.nullcontext(slice(None))
+            if shape != sites[name].shape:
+                if frame.name not in plates:
+                    plates[frame.name] = numpyro.plate(frame.name, len(location), shape[0])
+                plate = plates[frame.name]
+            with plate as rows:
+                if is_dirichlet:
+                    factor = dist.Dirichlet(jnp.exp(location))
+                else:
+                    if shape != sites[name].shape:
+                        location, log_scale = location[rows], log_scale[rows]
+                    factor = dist.Normal(location, jnp.exp(log_scale))
+                    factor = dist.TransformedDistribution(factor, bijection)
+                values[name] = numpyro.sample(name, factor.to_event(event_dim - factor.event_dim))
         return values
 
     def loss(params: Any, key: Any) -> Any:
-        return TraceMeanField_ELBO().loss(key, {}, declaration, lambda: guide(params))
+        return TraceMeanField_ELBO().loss(key, {}, batched, lambda: guide(params, batch_sites))
 
     adam = optax.scale_by_adam(b2=0.99)
     with jax.enable_x64(True):
@@ -253,10 +278,10 @@ def vi(
 
     @jax.jit
     def sample(params: Any, key: Any) -> dict[str, Any]:
-        values = numpyro.handlers.seed(guide, key)(params)
-        sites = numpyro.handlers.trace(numpyro.handlers.substitute(declaration, values)).get_trace()
-        derived = {name: s["value"] for name, s in sites.items() if s["type"] == "deterministic"}
-        return values | derived
+        values = numpyro.handlers.seed(guide, key)(params, sites)
+        trace = numpyro.handlers.trace(numpyro.handlers.substitute(declaration, values)).get_trace()
+        values |= {name: s["value"] for name, s in trace.items() if s["type"] == "deterministic"}
+        return {name: value for name, value in values.items() if not name.endswith("_free")}
 
     def new_key() -> np.ndarray:
         return rng.integers(2**32, size=2, dtype=np.uint32)

@@ -60,6 +60,12 @@ class Labels:
     sort_key: Callable[[Arrays], np.ndarray]  # (label,) the canonical order is ascending
     other_dims: tuple[str, ...] = ()  # that are renumbered with `dim`, such as "next_state"
 
+    @classmethod
+    def fixed(cls, dim: str, size: int) -> "Labels":
+        """Return labels that are never renumbered, and that all chains mean the same by."""
+        numbers, ones = np.arange(size), np.ones(size)
+        return cls(dim, numbers, lambda _: numbers[:, None], lambda *_: ones, lambda _: numbers)
+
     @property
     def dims(self) -> tuple[str, ...]:
         """All the dimensions that carry the label."""
@@ -93,18 +99,11 @@ class SupportsGibbs(Model, Protocol):
     """A model with a hand-written sampler."""
 
     def gibbs_sampler(self, data: Any, method: str | None, init: Arrays | None) -> Sampler:
-        """Build the sampler. `method` is None for the model's default."""
+        """Build the sampler. `method` is None for the model's default.
 
-
-class Collapsed(SupportsGibbs, Protocol):
-    """A model whose sampler leaves some parameters out of `Draw.values`."""
-
-    def conditional(
-        self, data: Any, name: str, select: Selection
-    ) -> Callable[[Arrays, np.random.Generator, int], np.ndarray]:
-        """Return a function that draws a collapsed parameter n times, given one `Draw`.
-
-        It is passed the draw's values and snapshot together; snapshots are arrays of labels.
+        If it leaves parameters out of `Draw.values`, the model also has a method
+        ``conditional(data, name, select)``. That returns ``function(values, rng, n)``, which draws
+        the parameter n times given a draw's values and its snapshot, an array of labels.
         """
 
 
@@ -123,8 +122,8 @@ class Climber(Protocol):
     def objective(self, params: Arrays) -> float:
         """Return the objective alone."""
 
-    def maximise(self, params: Arrays, counts: Any) -> Arrays:
-        """Return parameters whose objective is no lower."""
+    def maximise(self, params: Arrays, counts: Any) -> Arrays | None:
+        """Return parameters whose objective is no lower, or None if it has finished."""
 
 
 @runtime_checkable
@@ -139,11 +138,31 @@ class SupportsEM(Model, Protocol):
 
 
 @runtime_checkable
+class SupportsTempering(SupportsEM, Protocol):
+    """A model whose EM can be regularised by flattening the E-step."""
+
+    def tempered_climber(self, data: Any, init: Arrays | None, seed: int) -> Climber:
+        """Build steps that finish by themselves, and have a ``temperature`` among their values."""
+
+
+@runtime_checkable
+class MeanField(Model, Protocol):
+    """A model whose variational factors have updates in closed form."""
+
+    def mean_field(self, data: Any, batch_size: int | None, init: Arrays | None) -> Any:
+        """Build a `Climber` whose objective is the evidence lower bound.
+
+        Its ``summarise(params)`` returns values of the `monitored` parameters and the means of the
+        others. The model's ``conditional`` draws those, given the means in place of a snapshot.
+        """
+
+
+@runtime_checkable
 class Conjugate(Model, Protocol):
     """A model whose posterior has a closed form."""
 
     def posterior(self, data: Any, draws: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
-        """Return independent draws of the parameters, and their exact means."""
+        """Return independent draws of the `monitored` parameters or more, and exact means."""
 
 
 @runtime_checkable
@@ -151,7 +170,10 @@ class Declared(Model, Protocol):
     """A model declared in NumPyro and PyMC, with its discrete latent variables summed out."""
 
     def to_numpyro(self, data: Any) -> Callable[..., Any]:
-        """Return a NumPyro model function that needs no arguments."""
+        """Return a NumPyro model function that needs no arguments.
+
+        A model that can be fitted in minibatches also takes ``batch_size=``.
+        """
 
     def to_pymc(self, data: Any) -> Any:
         """Return a ``pm.Model``."""

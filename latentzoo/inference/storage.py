@@ -135,7 +135,11 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         for node in nodes
     ]
     data = model.data_type.from_dataset(tree["data"].to_dataset())
-    if {dim: len(labels) for dim, labels in model.coords(data).items()} != tree["params"].sizes:
+    orders = np.array([node["order"].values for node in nodes])
+    stored = dict(tree["params"].sizes)
+    if model.labels.dim in stored:  # `params` leaves out unused labels
+        stored |= {dim: orders.shape[1] for dim in model.labels.dims if dim in stored}
+    if {dim: len(labels) for dim, labels in model.coords(data).items()} != stored:
         raise ValueError("the model, data and results do not fit together")
     return model.fit_type(
         model,
@@ -144,5 +148,5 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         int(header["seed"]),
         chains,
         header["ended"],
-        orders=np.array([node["order"].values for node in nodes]),
+        orders=orders,
     )

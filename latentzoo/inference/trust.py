@@ -20,7 +20,7 @@ def describe(fit: Any) -> str:
     if isinstance(fit.engine, EM):
         ending, advice = f"{fit.ended} after {len(fit.history) - 1:,} iterations", _maximised(fit)
     elif isinstance(fit.engine, Direct):
-        ending, advice = fit.ended, "You can trust this fit: it is the exact posterior."
+        ending, advice = fit.ended, fit.advice
     elif isinstance(fit.engine, VI):
         ending, advice = f"{fit.ended} after {len(fit.elbo):,} steps", _approximate(fit)
     else:
@@ -45,7 +45,13 @@ def _is_drifting(log_joint: np.ndarray) -> bool:
 
 
 def _maximised(fit: Any) -> str:
+    if fit.engine.tempered and fit.converged:
+        return (
+            "Trust this fit as a point estimate only: it carries no uncertainty about the "
+            f"parameters. Held-out tokens chose a temperature of {fit.temperature:.2f}."
+        )
     objective = "log posterior density" if fit.engine.map else "log-likelihood"
+    objective = "held-out " * fit.engine.tempered + objective
     if not fit.converged:
         return (
             f"Do not trust this fit yet: its {objective} was still rising. Allow more iterations."

@@ -2,15 +2,24 @@
 
 from latentzoo.models.base import Model, Simulation, load
 from latentzoo.models.emissions import Categorical, Emission, Gaussian, Multinomial, Poisson
+from latentzoo.models.hdp.model import HDP
 from latentzoo.models.hmm import HMM
 from latentzoo.models.lda import LDA
+from latentzoo.models.lsa import LSA, TFIDF
 from latentzoo.models.markov.model import MarkovChain
 from latentzoo.models.mixture import GaussianMixture
+from latentzoo.models.plsa import PLSA
 from latentzoo.models.priors import Gamma
+from latentzoo.models.topics.coherence import coherence
+from latentzoo.models.unigram import Unigram, UnigramMixture
 
 __all__ = [
+    "HDP",
     "HMM",
     "LDA",
+    "LSA",
+    "PLSA",
+    "TFIDF",
     "Categorical",
     "Emission",
     "Gamma",
@@ -21,5 +30,8 @@ __all__ = [
     "Multinomial",
     "Poisson",
     "Simulation",
+    "Unigram",
+    "UnigramMixture",
+    "coherence",
     "load",
 ]

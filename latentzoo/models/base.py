@@ -79,7 +79,7 @@ class Model(Registered, ABC, Generic[FitType]):
         y : optional
             For an HMM or mixture, known states, shaped like the data. None, NaN or -1 is unknown.
         init : fit or mapping, optional
-            For an HMM or mixture, an earlier fit to start from, or values of some parameters.
+            An earlier fit to start from, or values of some parameters.
         seed : int, optional
             By default a new one, which the fit records as ``fit.seed``.
         executor : concurrent.futures.Executor, optional
@@ -96,21 +96,16 @@ class Model(Registered, ABC, Generic[FitType]):
         return model.fit_type(model, data, engine, seed, chains, ended)
 
 
-def brief_repr(value: Any) -> str:
+def brief_repr(value: Any, always: tuple[str, ...] = ()) -> str:
     """Return a dataclass as the call that makes it, without defaults, and with long parts cut."""
     shown = []
     for field in fields(value):
-        if (option := getattr(value, field.name)) != field.default and field.repr:
+        option = getattr(value, field.name)
+        if field.name in always or (option != field.default and field.repr):
             text = reprlib.repr(option) if isinstance(option, tuple) else repr(option)
             shown.append(f"{field.name}={text}")
     text = f"{type(value).__name__}({', '.join(shown)})"
     return re.sub(r"(?<![\w'])\d+\.\d{7,}(e-?\d+)?(?![\w'])", lambda n: f"{float(n[0]):.4g}", text)
-
-
-def settle(value: Any, **options: Any) -> None:
-    """Store checked options on a frozen dataclass."""
-    for name, option in options.items():
-        object.__setattr__(value, name, option)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Dirichlet and categorical draws, and the Dirichlet-multinomial given its concentration."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -77,12 +78,16 @@ class Urns(NamedTuple):
         """Update the weights by moves that leave their posterior unchanged."""
         return self._rescale(self._gibbs(weights, prior, rng), prior, rng)
 
+    def tables(self, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draw how many of the draws came from each starting weight, rather than from a count."""
+        own = weights[self.weight]
+        opened = rng.binomial(self.number, own / (own + self.level))
+        return np.bincount(self.weight, opened, len(weights))
+
     def _gibbs(self, weights: np.ndarray, prior: Gamma, rng: np.random.Generator) -> np.ndarray:
         # Given table counts and a beta variable for each row (Teh, Jordan, Beal and Blei, 2006),
         # the weights are independent gammas.
-        own, totals = weights[self.weight], np.repeat(self.totals, self.rows)
-        opened = rng.binomial(self.number, own / (own + self.level))
-        tables = np.bincount(self.weight, opened, len(weights))
+        tables, totals = self.tables(weights, rng), np.repeat(self.totals, self.rows)
         kept = log_gamma_draws(rng, np.full(len(totals), self.copies * weights.sum()))
         log_betas = kept - np.logaddexp(kept, np.log(rng.standard_gamma(totals)))
         rate = prior.rate - self.copies * log_betas.sum()
@@ -90,12 +95,32 @@ class Urns(NamedTuple):
 
     def _rescale(self, weights: np.ndarray, prior: Gamma, rng: np.random.Generator) -> np.ndarray:
         # With short rows nearly every draw opens a table, and `_gibbs` barely moves the sum of the
-        # weights. So slice sample (Neal, 2003) the log of a factor common to all of them.
-        def height(shift: float) -> float:
-            return self.log_joint(weights * np.exp(shift), prior) + len(weights) * shift
+        # weights. So sample a factor common to all of them.
+        return rescale(lambda scaled: self.log_joint(scaled, prior), weights, rng)
 
-        level, low = height(0) - rng.standard_exponential(), -rng.random()
-        high = low + 1
-        while height(shift := rng.uniform(low, high)) < level:
-            low, high = (shift, high) if shift < 0 else (low, shift)
-        return weights * np.exp(shift)
+
+def rescale(
+    log_density: Callable[[np.ndarray], float], values: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Slice sample (Neal, 2003) the log of a factor common to some positive values."""
+
+    def height(shift: float) -> float:
+        return log_density(values * np.exp(shift)) + values.size * shift
+
+    level, low = height(0) - rng.standard_exponential(), -rng.random()
+    high = low + 1
+    while height(shift := rng.uniform(low, high)) < level:
+        low, high = (shift, high) if shift < 0 else (low, shift)
+    return values * np.exp(shift)
+
+
+def log_polya(prior: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> float:
+    """Return the log probability of drawing `columns` from the Polya urns in `rows` of `prior`.
+
+    This is the textbook formula on dense counts, for checking the samplers.
+    """
+    after = prior.astype(float)
+    np.add.at(after, (rows, columns), 1)
+    cells = gammaln(after[prior > 0]) - gammaln(prior[prior > 0])
+    total = cells.sum() - (gammaln(after.sum(axis=1)) - gammaln(prior.sum(axis=1))).sum()
+    return -np.inf if after[prior == 0].any() else float(total)

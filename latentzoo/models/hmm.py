@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from latentzoo.data import Sequences
-from latentzoo.data.checks import check_choice, sequence_lengths, whole_number
+from latentzoo.data.checks import check_choice, sequence_lengths, settle, whole_number
 from latentzoo.inference.protocols import Arrays, Sampler
-from latentzoo.models.base import Simulation, settle
+from latentzoo.models.base import Simulation
 from latentzoo.models.emissions import Categorical, as_emission
 from latentzoo.models.priors import positive
 from latentzoo.models.simplex import Simplex, as_prior

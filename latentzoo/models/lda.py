@@ -1,30 +1,26 @@
 """Latent Dirichlet allocation."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import xarray as xr
-from scipy.special import gammaln
 
 from latentzoo.data import Corpus
-from latentzoo.data.checks import check_choice, whole_number
-from latentzoo.data.coding import check_size
-from latentzoo.inference.engines import Engine, Gibbs
-from latentzoo.inference.protocols import Arrays, Selection
+from latentzoo.data.checks import check_choice, settle, whole_number
+from latentzoo.inference.protocols import Arrays
 from latentzoo.models import priors
-from latentzoo.models.base import Simulation, resolve_seed
-from latentzoo.models.dirichlet import choose, dirichlet_draws
-from latentzoo.models.lda_gibbs import SMALL_CORPUS, CollapsedSampler
+from latentzoo.models.base import Simulation, brief_repr
+from latentzoo.models.dirichlet import log_polya
 from latentzoo.models.priors import Gamma
-from latentzoo.models.topics import conditionals
-from latentzoo.models.topics.model import TopicModel
+from latentzoo.models.topics import seeds
+from latentzoo.models.topics.mean_field import MeanField
+from latentzoo.models.topics.model import MAX_TOPICS, TopicModel
+from latentzoo.models.topics.sampler import CollapsedSampler
 
-MAX_TOPICS = 10_000
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LDA(TopicModel):
     """Latent Dirichlet allocation (Blei, Ng and Jordan, 2003), with a prior on the topics.
 
@@ -45,13 +41,19 @@ class LDA(TopicModel):
         Gibbs starts from ``50 / num_topics``. None stands for ``Gamma(1, 1)``.
     eta : float, Gamma or None
         Each word's concentration, likewise fixed or sampled.
+    seed_words : lists of words, or a mapping from topic numbers to them
+        Words that anchor topics, which then keep their numbers. It needs a fixed `eta`.
+    seed_weight : int, optional
+        What is added to a seed word's concentration in its topic. By default it is 1% of an
+        average topic's tokens, and at least 10.
 
     Examples
     --------
-    >>> model = LDA(2, alpha=0.1, eta=0.1)
+    >>> model = LDA(2, alpha=0.1, eta=0.1, seed_words=[["purr"]])
     >>> texts = ["cats purr, cats nap", "bonds fall, stocks rise, bonds rise"] * 20
+    >>> from latentzoo import Gibbs
     >>> fit = model.fit(texts, Gibbs(draws=100, warmup=100), seed=0)
-    >>> fit.top_words(1)["word"].tolist()[1]
+    >>> fit.top_words(1)["word"].tolist()[0]
     'cats'
     """
 
@@ -59,79 +61,78 @@ class LDA(TopicModel):
     _: KW_ONLY
     alpha: Any = None
     eta: Any = 0.01
+    seed_words: Any = ()
+    seed_weight: Any = None
 
     def __post_init__(self) -> None:
         size = whole_number("num_topics", self.num_topics, most=MAX_TOPICS)
-        object.__setattr__(self, "num_topics", size)
-        object.__setattr__(self, "alpha", priors.as_concentration("alpha", self.alpha, size))
-        object.__setattr__(self, "eta", priors.as_concentration("eta", self.eta))
+        alpha = priors.as_concentration("alpha", self.alpha, size)
+        settle(self, num_topics=size, alpha=alpha, eta=priors.as_concentration("eta", self.eta))
+        settle(self, seed_words=seeds.as_lists(self.seed_words, size))
+        if self.seed_weight is not None:
+            settle(self, seed_weight=whole_number("seed_weight", self.seed_weight, most=10**6))
+        if self.seed_words and isinstance(self.eta, Gamma):
+            raise ValueError("seed_words needs a fixed eta")
 
-    def simulate(
-        self, *, num_docs: int, doc_length: Any, vocab_size: int, seed: int | None = None
-    ) -> Simulation:
-        """Draw parameters from their priors, hyperpriors included, and a corpus from them.
+    def __repr__(self) -> str:
+        return brief_repr(self, always=("alpha", "eta"))
 
-        `doc_length` is one length, or one for each document. Words are numbered from 0.
-        """
-        whole_number("num_docs", num_docs)
-        if np.ndim(doc_length) and np.shape(doc_length) != (num_docs,):
-            raise ValueError(f"doc_length must be one number, or {num_docs} of them")
-        lengths = [whole_number("doc_length", n, least=0) for n in np.ravel(doc_length).tolist()]
-        check_size(sum(lengths) * num_docs / len(lengths), whole_number("vocab_size", vocab_size))
-        offsets = np.concatenate([[0], np.cumsum(np.broadcast_to(lengths, num_docs))])
-        docs = np.repeat(np.arange(num_docs), np.diff(offsets))
-        rng, size = np.random.default_rng(resolve_seed(seed)), self.num_topics
+    @property
+    def hyperparameters(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
+        """Each hyperparameter's fixed value or prior, and its dimensions."""
+        return {"alpha": (self.alpha, ("topic",)), "eta": (self.eta, ())}
 
-        alpha = priors.in_numpy(self.alpha, (size,), rng)
-        eta = priors.in_numpy(self.eta, (), rng)
-        topic_word = dirichlet_draws(rng, np.full((size, vocab_size), eta))
-        doc_topic = dirichlet_draws(rng, np.tile(alpha, (num_docs, 1)))
-        assignments = choose(rng, doc_topic, docs)
-        words = choose(rng, topic_word, assignments)
+    def topic_groups(self) -> np.ndarray:
+        """Topics are exchangeable unless a fixed alpha or their seed words tell them apart."""
+        alphas = self.alpha if isinstance(self.alpha, tuple) else [0] * self.num_topics
+        kinds = list(zip(alphas, self.seed_words or [()] * self.num_topics, strict=True))
+        numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+        return np.array([numbers[kind] for kind in kinds])
 
-        vocabulary: list[Any] = list(range(vocab_size))
-        ids: list[Any] = list(range(num_docs))
-        corpus = Corpus(
-            words, offsets, vocabulary, ids, np.zeros(num_docs, int), num_columns=vocab_size
-        )
-        params = {
-            "topic_word": (("topic", "word"), topic_word),
-            "doc_topic": (("doc", "topic"), doc_topic),
-            "topic_weights": (
-                "topic",
-                np.bincount(assignments, minlength=size) / max(1, len(docs)),
-            ),
-            "alpha": ("topic", alpha),
-            "eta": eta,
-        }
-        latents = xr.Dataset({"assignments": ("token", assignments)})
-        return Simulation(corpus, xr.Dataset(params, self.coords(corpus)), latents)
+    def prepare(self, data: Any, y: Any, init: Any) -> tuple[Self, Corpus, Arrays | None]:
+        """Check the arguments of `fit`, and spell any seed words as the corpus does."""
+        model, corpus, init = super().prepare(data, y, init)
+        if self.seed_words:
+            weight = self.seed_weight or seeds.default_weight(corpus, self.num_topics)
+            words = seeds.in_vocabulary(self.seed_words, corpus)
+            model = dataclasses.replace(self, seed_words=words, seed_weight=weight)
+        return model, corpus, init
 
-    def to_numpyro(self, data: Any) -> Callable[..., dict[str, Any]]:
+    def seed_tokens(self, corpus: Corpus) -> np.ndarray:
+        """Return the words and topics of pseudo-tokens, each of which adds 1 to the prior."""
+        weight = self.seed_weight or seeds.default_weight(corpus, self.num_topics)
+        return seeds.tokens(self.seed_words, weight, corpus)
+
+    def to_numpyro(self, data: Any, *, batch_size: int | None = None) -> Callable[..., Any]:
         """Return the model as a plain NumPyro function, with the assignments summed out.
 
         The function returns its variables, so that a larger model can call it and build on them.
         Call it with ``words=None`` to sample the words instead of observing them. Wrap your model
         in `latentzoo.reparameterise` before running NUTS on it, as ``NUTS()`` does.
+
+        With a `batch_size`, each call subsamples that many documents, for SVI. It also returns
+        their positions as ``docs``, and their plate as ``doc_plate``.
         """
         import numpyro
         from numpyro.distributions import Dirichlet
 
-        from latentzoo.models.topics.numpyro_words import Words
+        from latentzoo.models.topics.numpyro_words import Observer
 
-        corpus = self.check_data(data)
-        docs, ones = corpus.docs, np.ones(len(corpus.vocabulary))
+        model, corpus, _ = self.prepare(data, None, None)
+        observe, ones = Observer(corpus, batch_size), np.ones(len(corpus.vocabulary))
+        seeded = model.seed_counts(corpus) if self.seed_words else 0
 
         def lda(words: Any = corpus.words) -> dict[str, Any]:
             alpha = priors.in_numpyro("alpha", self.alpha, (self.num_topics,))
             eta = priors.in_numpyro("eta", self.eta)
             with numpyro.plate("topic", self.num_topics):
-                topic_word = numpyro.sample("topic_word", Dirichlet(eta * ones))
-            with numpyro.plate("doc", len(corpus)):
+                topic_word = numpyro.sample("topic_word", Dirichlet(eta * ones + seeded))
+            doc_plate = numpyro.plate("doc", len(corpus), observe.batch_size)
+            with doc_plate as docs:
                 doc_topic = numpyro.sample("doc_topic", Dirichlet(alpha))
-            with numpyro.plate("token", len(docs)):
-                numpyro.sample("words", Words(doc_topic, topic_word, docs), obs=words)
-            return {"alpha": alpha, "eta": eta, "topic_word": topic_word, "doc_topic": doc_topic}
+            observe(words, docs, doc_topic, topic_word)
+            variables = {"topic_word": topic_word, "doc_topic": doc_topic, "alpha": alpha}
+            return {**variables, "eta": eta, "docs": docs, "doc_plate": doc_plate}
 
         return lda
 
@@ -139,73 +140,37 @@ class LDA(TopicModel):
         """Return the model as a ``pm.Model``, with the assignments summed out."""
         import pymc as pm
 
-        from latentzoo.inference.pymc_dirichlet import LogGamma
-        from latentzoo.models.topics.pymc_words import words
+        from latentzoo.models.topics.pymc_words import dirichlet, words
 
-        corpus = self.check_data(data)
+        model, corpus, _ = self.prepare(data, None, None)
         ones = np.ones(len(corpus.vocabulary))
+        seeded = model.seed_counts(corpus) if self.seed_words else 0
         with pm.Model(coords={**self.coords(corpus), "token": range(corpus.num_tokens)}) as lda:
             alpha = priors.in_pymc("alpha", self.alpha, ("topic",))
             eta = priors.in_pymc("eta", self.eta)
-            topic_word = pm.Dirichlet(
-                "topic_word", eta * ones, dims=("topic", "word"), default_transform=LogGamma()
-            )
-            doc_topic = pm.Dirichlet(
-                "doc_topic", alpha, dims=("doc", "topic"), default_transform=LogGamma()
-            )
+            topic_word = dirichlet("topic_word", eta * ones + seeded, dims=("topic", "word"))
+            doc_topic = dirichlet("doc_topic", alpha, dims=("doc", "topic"))
             words("words", doc_topic, topic_word, corpus)
         return lda
 
-    def default_engine(self, data: Corpus) -> Engine:
-        """Return `Gibbs`, thinned on a small corpus, where sweeps cost less than keeping draws."""
-        return Gibbs(thin=5 if data.num_tokens <= SMALL_CORPUS else 1)
-
-    def gibbs_sampler(self, data: Corpus, method: str | None, init: None) -> CollapsedSampler:
+    def gibbs_sampler(self, data: Corpus, method: str | None, init: Arrays | None) -> Any:
         """Build the collapsed sampler."""
         check_choice("method", method, (None, "collapsed"))
-        return CollapsedSampler(data, self.num_topics, self.alpha, self.eta, self.topic_groups())
+        return CollapsedSampler(self, data, init)
 
-    def conditional(self, data: Corpus, name: str, select: Selection) -> conditionals.Conditional:
-        """Return a function that draws `topic_word` or `doc_topic` given the assignments."""
-        if name == "topic_word":
-            draw = conditionals.topic_word(data, self.num_topics, select.get("word"))
-        else:
-            draw = conditionals.doc_topic(data, self.num_topics, select.get("doc"))
-        fixed = {"alpha": np.asarray(self.alpha), "eta": np.asarray(self.eta)}
-        return lambda values, rng, size: draw(fixed | values, rng, size)
-
-    def _hyperparameters(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
-        return {"alpha": (self.alpha, ("topic",)), "eta": (self.eta, ())}
-
-    def topic_groups(self) -> np.ndarray:
-        """Topics are exchangeable unless a fixed alpha tells them apart."""
-        if isinstance(self.alpha, tuple):
-            return np.unique(self.alpha, return_inverse=True)[1]
-        return np.zeros(self.num_topics, int)
+    def mean_field(self, data: Corpus, batch_size: int | None, init: Arrays | None) -> MeanField:
+        """Build the variational updates."""
+        return MeanField(self, data, batch_size, init)
 
     def collapsed_log_joint(self, data: Corpus, state: Arrays) -> float:
-        """Return the log probability of the words, the assignments and any sampled hyperparameters.
+        """Return the log probability of the words, assignments and any sampled hyperparameters."""
+        alpha = np.full((len(data), self.num_topics), self.hyperparameter("alpha", state))
+        topics = log_polya(alpha, data.docs, state["assignments"])
+        return topics + self._log_joint_of_words(data, state)
 
-        This is the textbook formula on dense counts. It shares no code with the sampler.
-        """
-        size, topics = self.num_topics, state["assignments"]
-        total = 0.0
-        for name, rows, columns, shape in (
-            ("alpha", data.docs, topics, (len(data), size)),
-            ("eta", topics, data.words, (size, len(data.vocabulary))),
-        ):
-            prior = getattr(self, name)
-            if isinstance(prior, Gamma):
-                total += prior.log_density(state[name])
-            before = np.full(shape, state[name] if isinstance(prior, Gamma) else prior)
-            after = before.copy()
-            np.add.at(after, (rows, columns), 1)
-            total += (gammaln(after) - gammaln(before)).sum()
-            total -= (gammaln(after.sum(axis=1)) - gammaln(before.sum(axis=1))).sum()
-        return total
-
-    def checking_case(self, seed: int) -> tuple["LDA", Simulation]:
+    def checking_case(self, seed: int) -> tuple[Self, Simulation]:
         """Return a small problem with this model's kind of priors, mild enough for NUTS."""
-        alpha = Gamma(8, 16) if isinstance(self.alpha, Gamma) else 0.5
-        model = LDA(3, alpha=alpha, eta=Gamma(8, 16) if isinstance(self.eta, Gamma) else 0.5)
+        alpha, eta = (Gamma(8, 16) if isinstance(p, Gamma) else 0.5 for p in (self.alpha, self.eta))
+        anchors: Any = {"seed_words": [[0], [1, 2]], "seed_weight": 3} if self.seed_words else {}
+        model = dataclasses.replace(self, num_topics=3, alpha=alpha, eta=eta, **anchors)
         return model, model.simulate(num_docs=40, doc_length=50, vocab_size=20, seed=seed)

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from latentzoo.data import Sequences, Table
-from latentzoo.data.checks import whole_number
-from latentzoo.models.base import Simulation, settle
+from latentzoo.data.checks import settle, whole_number
+from latentzoo.models.base import Simulation
 from latentzoo.models.emissions import Gaussian
 from latentzoo.models.simplex import Simplex, as_prior
 from latentzoo.models.states.dynamics import Independent

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from latentzoo.data.checks import settle
 from latentzoo.models.base import Registered
 
 _SMALLEST, _LARGEST = 1e-8, 1e8
@@ -35,7 +36,7 @@ class Gamma(Registered):
     def __post_init__(self) -> None:
         for name in ("shape", "rate"):
             least = 1e-16 if name == "rate" else _SMALLEST  # a Poisson mean can be very large
-            object.__setattr__(self, name, positive(name, getattr(self, name), least).item())
+            settle(self, **{name: positive(name, getattr(self, name), least).item()})
 
     def log_density(self, value: Any) -> float:
         """Return the summed log density."""

@@ -19,6 +19,7 @@ from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import LANES, find_other, lane_sums
 from latentzoo.inference.kernels.native import Compiled, add, get, get_run, put, whole
+from latentzoo.inference.kernels.products import ONE, log_of, multiply
 from latentzoo.inference.kernels.streams import fold, uniform
 from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
@@ -146,14 +147,7 @@ def _visit(
         coefs, lanes = put(coefs, topic, after), add(lanes, topic % LANES, after - before)
         total += after - before
     lists = Lists(put(slots, token, slot), cells, totals)
-    return _Document(token, lists, numerators, coefs, lanes, total, _multiply(doc.gain, odds))
-
-
-def _multiply(product: tuple[Array, Array], factor: Array) -> tuple[Array, Array]:
-    """Multiply a (mantissa, exponent) pair, which is far cheaper than adding logarithms."""
-    bits = lax.bitcast_convert_type(product[0] * factor, np.int64)
-    mantissa = lax.bitcast_convert_type(bits & (1 << 52) - 1 | 1023 << 52, F64)
-    return mantissa, product[1] + (bits >> 52) - 1023
+    return _Document(token, lists, numerators, coefs, lanes, total, multiply(doc.gain, odds))
 
 
 def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tuple[Lists, Array]:
@@ -186,9 +180,8 @@ def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tup
             return doc.lists, doc.gain
 
         lists = lists._replace(cells=tidy(lists.cells, layout, len(alpha)))
-        start = lists, (F64(1), np.int64(0))
-        lists, (mantissa, exponent) = lax.fori_loop(U32(0), layout.num_docs, document, start)
-        return lists, log_joint + jnp.log(mantissa) + exponent * np.log(2)
+        lists, gain = lax.fori_loop(U32(0), layout.num_docs, document, (lists, ONE))
+        return lists, log_joint + log_of(gain)
 
     return lax.fori_loop(first, last, sweep, (lists, log_joint))
 

@@ -29,7 +29,7 @@ def lane_sums(weights: Array) -> Array:
 def find_other(weights: Array, sums: Array, target: Array, skip: Array) -> Array:
     """Return the index at which the running weight, leaving out index `skip`, passes `target`.
 
-    If rounding carries the search past the last weight, the answer is `skip`.
+    If rounding carries the search past the last weight, the answer is `skip`, which may lie there.
     """
 
     def walk(weight: Callable[[Array], Array], first: Array, step: int, last: int, x: Array) -> Any:
@@ -46,7 +46,7 @@ def find_other(weights: Array, sums: Array, target: Array, skip: Array) -> Array
     def at(index: Array) -> Array:
         return jnp.where(index == skip, 0, get(weights, index))
 
-    skipped = get(weights, skip)
+    skipped = jnp.where(skip < len(weights), get(weights, skip), 0)
     lane, _, target = walk(in_lane, jnp.uint32(0), 1, LANES - 1, target)
     index, left, _ = walk(at, lane, LANES, len(weights) - LANES, target)
     return jnp.where(left < 0, index, skip)

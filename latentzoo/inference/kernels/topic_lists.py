@@ -37,7 +37,7 @@ class Layout(NamedTuple):
 
     heads: Any  # (token,) position of the header of the token's word
     places: Any  # (token,) sweep position of each token of the corpus
-    offsets: Any  # (doc + 1,) where each document's tokens begin
+    offsets: Any  # (doc + 2,) where each document's tokens begin, and then the fixed ones
     starts: Any  # (word,) position of each word's header
     num_docs: Any
     vocab_size: Any
@@ -82,13 +82,25 @@ class Shelf:
         Word ids, document after document.
     offsets : ndarray, shape (doc + 1,)
     vocab_size, num_topics : int
+    fixed : ndarray, shape (2, token), optional
+        The words and topics of tokens that are in no document and never move. They add whole
+        numbers to the prior of some words in some topics, and are among the word-topic counts.
     """
 
     def __init__(
-        self, words: np.ndarray, offsets: np.ndarray, vocab_size: int, num_topics: int
+        self,
+        words: np.ndarray,
+        offsets: np.ndarray,
+        vocab_size: int,
+        num_topics: int,
+        fixed: np.ndarray | None = None,
     ) -> None:
         self._num_tokens, self._num_topics = len(words), num_topics
         self._shape = len(offsets) - 1, vocab_size
+        pairs = np.zeros((2, 0), np.int32) if fixed is None else fixed
+        extra, self._fixed = pairs[0], pairs[1]
+        words = np.concatenate([words, extra], dtype=np.int32) if len(extra) else words
+        offsets = np.append(offsets, len(words))
         lengths, frequency = np.diff(offsets), np.bincount(words, minlength=vocab_size)
 
         # Frequent words first, in memory and within each document: their lists share cache lines,
@@ -115,6 +127,7 @@ class Shelf:
     def stock(self, topics: np.ndarray) -> Lists:
         """Build lists from each token's topic, given in corpus order."""
         sizes = Room(padded_size(self._num_cells)), Room(width_for(self._num_topics))
+        topics = np.concatenate([topics, self._fixed], dtype=np.uint16, casting="unsafe")
         return stock_lists(pad(topics, np.uint16), self.layout, *sizes)
 
     def topics(self, lists: Lists, names: np.ndarray) -> np.ndarray:
@@ -172,7 +185,7 @@ def _stock_lists(topics: Array, layout: Layout, num_cells: int, width: int) -> L
 
     cells = lax.fori_loop(U32(0), layout.vocab_size, open_list, jnp.zeros(num_cells, U32))
     empty = Lists(jnp.zeros_like(layout.heads), cells, jnp.zeros(width))
-    return lax.fori_loop(U32(0), get(layout.offsets, layout.num_docs), token, empty)
+    return lax.fori_loop(U32(0), get(layout.offsets, layout.num_docs + 1), token, empty)
 
 
 stock_lists = Compiled(whole(_stock_lists))

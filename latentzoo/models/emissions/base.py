@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from latentzoo.data import Sequences
+from latentzoo.data.checks import settle
 from latentzoo.data.columns import as_symbols
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.base import Registered, brief_repr, settle
+from latentzoo.models.base import Registered, brief_repr
 from latentzoo.models.emissions.clusters import cluster
 
 _LARGEST = 1e100

@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import multigammaln
 
-from latentzoo.data.checks import check_choice
+from latentzoo.data.checks import check_choice, settle
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.base import settle
 from latentzoo.models.emissions import moments
 from latentzoo.models.emissions.base import Emission
 from latentzoo.models.emissions.moments import Moments

@@ -10,10 +10,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from latentzoo.data import Sequences
-from latentzoo.data.checks import whole_number
+from latentzoo.data.checks import settle, whole_number
 from latentzoo.data.columns import as_symbols
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.base import settle
 from latentzoo.models.dirichlet import choose
 from latentzoo.models.emissions.base import Emission, split_tails
 from latentzoo.models.priors import positive

@@ -12,12 +12,12 @@ import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import Sequences
-from latentzoo.data.checks import sequence_lengths, whole_number
+from latentzoo.data.checks import sequence_lengths, settle, whole_number
 from latentzoo.data.columns import as_symbols
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import Direct, Engine, Given
 from latentzoo.inference.protocols import Arrays, Labels, Selection
-from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed, settle
+from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
 from latentzoo.models.dirichlet import dirichlet_draws
 from latentzoo.models.markov import contexts as histories
 from latentzoo.models.markov.contexts import Contexts, Moves

@@ -1,7 +1,8 @@
-"""Draw the parameters that collapsed Gibbs integrates out, given the tokens' topics.
+"""Draw the large parameters from their Dirichlet distributions, for engines that leave them out.
 
-Only the rows and columns asked for are drawn. The other words of a topic are lumped into one
-component, which leaves the distribution of those asked for exact.
+The concentrations come from the tokens' topics, or else from the Dirichlets' own means. Only the
+rows and columns asked for are drawn. The other words of a topic are lumped into one component,
+which leaves the distribution of those asked for exact.
 """
 
 from collections.abc import Callable
@@ -27,33 +28,45 @@ def _counter(
     return lambda topics: np.bincount(base + topics[tokens], minlength=size).reshape(-1, num_topics)
 
 
-def doc_topic(corpus: Corpus, num_topics: int, docs: Any) -> Conditional:
+def _draws(rng: np.random.Generator, concentration: np.ndarray, size: int) -> np.ndarray:
+    return dirichlet_draws(rng, np.broadcast_to(concentration, (size, *concentration.shape)))
+
+
+def doc_topic(model: Any, corpus: Corpus, docs: Any) -> Conditional:
     """Draw the proportions of these distinct documents, or of all if `docs` is None."""
     docs = np.arange(len(corpus)) if docs is None else np.asarray(docs)
-    count = _counter(corpus.docs, len(corpus), docs, num_topics)
+    count = _counter(corpus.docs, len(corpus), docs, len(model.topic_groups()))
+    lengths = corpus.lengths[docs, None]
 
     def draw(values: Arrays, rng: np.random.Generator, size: int) -> np.ndarray:
-        concentration = count(values["assignments"]) + values["alpha"]
-        return dirichlet_draws(rng, np.broadcast_to(concentration, (size, *concentration.shape)))
+        prior = model.doc_prior(values)
+        if "assignments" in values:
+            return _draws(rng, count(values["assignments"]) + prior, size)
+        return _draws(rng, values["doc_topic"][docs] * (lengths + prior.sum()), size)
 
     return draw
 
 
-def topic_word(corpus: Corpus, num_topics: int, words: Any) -> Conditional:
+def topic_word(model: Any, corpus: Corpus, words: Any) -> Conditional:
     """Draw the probabilities of these distinct words: (word,), (topic, word) or None for all."""
-    vocab_size = len(corpus.vocabulary)
+    vocab_size, num_topics = len(corpus.vocabulary), len(model.topic_groups())
     words = np.atleast_2d(np.arange(vocab_size) if words is None else words)
     wanted, rows = np.unique(words, return_inverse=True)
     rows, topics = rows.reshape(words.shape), np.arange(num_topics)[:, None]
     count = _counter(corpus.words, vocab_size, wanted, num_topics)
+    seed_words, seed_topics = model.seed_tokens(corpus)
+    seeds = _counter(seed_words, vocab_size, wanted, num_topics)(seed_topics)[rows, topics]
+    num_seeds = np.bincount(seed_topics, minlength=num_topics)
 
     def draw(values: Arrays, rng: np.random.Generator, size: int) -> np.ndarray:
-        counts, eta = count(values["assignments"])[rows, topics], values["eta"]
-        others = np.rint(values["topic_weights"] * corpus.num_tokens) - counts.sum(axis=1)
-        concentration = np.column_stack(
-            [counts + eta, others + eta * (vocab_size - words.shape[1])]
-        )
-        drawn = dirichlet_draws(rng, np.broadcast_to(concentration, (size, *concentration.shape)))
-        return drawn[..., :-1]
+        eta, totals = values["eta"], values["topic_weights"] * corpus.num_tokens + num_seeds
+        if "assignments" in values:
+            counts, totals = count(values["assignments"])[rows, topics] + seeds, np.rint(totals)
+        else:
+            whole = totals[:, None] + eta * vocab_size
+            counts = np.maximum(values["topic_word"][topics, words] * whole - eta, 0)
+        left_out = vocab_size - words.shape[1]
+        others = np.maximum(totals - counts.sum(axis=1), 0) * bool(left_out) + eta * left_out
+        return _draws(rng, np.column_stack([counts + eta, others]), size)[..., :-1]
 
     return draw

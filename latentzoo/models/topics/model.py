@@ -2,21 +2,45 @@
 
 import dataclasses
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from latentzoo.data.checks import check_choice, whole_number
+from latentzoo.data.coding import check_size
 from latentzoo.data.corpus import Corpus, as_corpus
+from latentzoo.inference.engines import Engine, Gibbs
+from latentzoo.inference.kernels.fold_in import fold_in
 from latentzoo.inference.protocols import Arrays, Labels, Selection
-from latentzoo.models.base import Model
-from latentzoo.models.dirichlet import choose
+from latentzoo.models import priors
+from latentzoo.models.base import Model, Simulation, resolve_seed
+from latentzoo.models.dirichlet import choose, dirichlet_draws, log_polya
 from latentzoo.models.priors import Gamma
-from latentzoo.models.topics import admixture
+from latentzoo.models.topics import admixture, conditionals, starts
 from latentzoo.models.topics.fit import TopicFit
+from latentzoo.models.topics.heldout import Bags
+from latentzoo.models.topics.sampler import SMALL_CORPUS
 
+MAX_TOPICS = 10_000
 _PROBE_DOCS, _PROBE_WORDS = 8, 16
+
+
+def check_corpus(data: Any, *, weights: bool = False) -> Corpus:
+    """Return the data as a Corpus that has some words in it."""
+    corpus = as_corpus(data, weights=weights)
+    if not corpus.num_tokens:
+        raise ValueError("the corpus has no tokens; were they all stop words, or pruned?")
+    return corpus
+
+
+def corpus_coords(corpus: Corpus, num_topics: int) -> dict[str, Any]:
+    """Return the topic numbers, the vocabulary and the document ids."""
+    words, docs = pd.Index(corpus.vocabulary), pd.Index(corpus.ids)
+    return {"topic": np.arange(num_topics), "word": words, "doc": docs}
 
 
 def _overlap(one: Arrays, other: Arrays) -> np.ndarray:
@@ -24,43 +48,135 @@ def _overlap(one: Arrays, other: Arrays) -> np.ndarray:
 
 
 class TopicModel(Model[TopicFit]):
-    """A model in which each document mixes a set of word distributions."""
+    """A model in which ``doc_topic[d] ~ Dirichlet(doc_prior)`` mixes word distributions."""
 
     data_type: ClassVar[type] = Corpus
     fit_type: ClassVar[type] = TopicFit
+    own_variables: ClassVar[dict[str, tuple[str, ...]]] = {}
 
     @abstractmethod
     def topic_groups(self) -> np.ndarray:
         """Return a group number for each topic; only topics of one group are exchangeable."""
 
+    @property
     @abstractmethod
-    def _hyperparameters(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
-        """Return each hyperparameter's fixed value or prior, and its dimensions."""
+    def hyperparameters(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
+        """Each hyperparameter's fixed value or prior, and its dimensions."""
+
+    def doc_prior(self, values: Arrays) -> np.ndarray:
+        """Return the concentrations of `doc_topic`, given the parameters above it."""
+        return values["alpha"]
+
+    def _draw_own(self, values: Arrays, rng: np.random.Generator) -> Arrays:
+        """Draw `own_variables` from their prior, given the hyperparameters."""
+        return {}
+
+    @property
+    def most_topics(self) -> int:
+        """The most topics that a sampler can come to use."""
+        return len(self.topic_groups())
+
+    def seed_tokens(self, corpus: Corpus) -> np.ndarray:
+        """Return the words and topics of pseudo-tokens, each of which adds 1 to the prior."""
+        return np.zeros((2, 0), np.int32)
+
+    def seed_counts(self, corpus: Corpus) -> np.ndarray:
+        """Return the (topic, word) counts of `seed_tokens`."""
+        counts = np.zeros((len(self.topic_groups()), len(corpus.vocabulary)))
+        np.add.at(counts, tuple(self.seed_tokens(corpus)[::-1]), 1)
+        return counts
+
+    # Data
 
     def check_data(self, data: Any) -> Corpus:
         """Return the data as a Corpus that has some words in it."""
-        corpus = as_corpus(data)
-        if not corpus.num_tokens:
-            raise ValueError("the corpus has no tokens; were they all stop words, or pruned?")
-        return corpus
+        return check_corpus(data)
+
+    def prepare(self, data: Any, y: Any, init: Any) -> tuple[Self, Corpus, Arrays | None]:
+        """Check the arguments of `fit`. Starting topics are matched to the corpus by word."""
+        corpus = super().prepare(data, y, None)[1]
+        if init is None:
+            return self, corpus, None
+        if isinstance(init, TopicFit):
+            init = starts.comparable(init.params, self.variables, self.hyperparameters)
+        if not isinstance(init, Mapping):
+            raise ValueError(f"init must be a topic model's fit or a mapping, not {init!r}")
+        for name in init:
+            check_choice("each parameter of init", name, self._startable)
+        return self, corpus, starts.check(self, corpus, init)
+
+    @property
+    def _startable(self) -> list[str]:
+        return ["topic_word", *(name for name in self.hyperparameters if name in self.variables)]
+
+    def check_start_size(self, size: int) -> None:
+        """Raise a ValueError unless a run can start from this many topics."""
+        if size != self.most_topics:
+            raise ValueError(f"init has {size} topics, but the model has {self.most_topics}")
+
+    def simulate(
+        self, *, num_docs: int, doc_length: Any, vocab_size: int, seed: int | None = None
+    ) -> Simulation:
+        """Draw parameters from their priors, hyperpriors included, and a corpus from them.
+
+        `doc_length` is one length, or one for each document. Words are numbered from 0.
+        """
+        whole_number("num_docs", num_docs)
+        if np.ndim(doc_length) and np.shape(doc_length) != (num_docs,):
+            raise ValueError(f"doc_length must be one number, or {num_docs} of them")
+        lengths = [whole_number("doc_length", n, least=0) for n in np.ravel(doc_length).tolist()]
+        check_size(sum(lengths) * num_docs / len(lengths), whole_number("vocab_size", vocab_size))
+        offsets = np.concatenate([[0], np.cumsum(np.broadcast_to(lengths, num_docs))])
+        names: Any = list(range(vocab_size)), list(range(num_docs)), np.zeros(num_docs, int)
+        corpus = Corpus(np.zeros(offsets[-1], np.int32), offsets, *names)
+        rng, hyper = np.random.default_rng(resolve_seed(seed)), self.hyperparameters
+
+        values = {
+            name: priors.in_numpy(prior, (self.most_topics,) * len(dims), rng)
+            for name, (prior, dims) in hyper.items()
+        }
+        values |= self._draw_own(values, rng)
+        size = len(prior := self.doc_prior(values))
+        word_prior = np.full((size, vocab_size), values["eta"])
+        np.add.at(word_prior, tuple(self.seed_tokens(corpus)[::-1]), 1)
+        values["topic_word"] = dirichlet_draws(rng, word_prior)
+        values["doc_topic"] = dirichlet_draws(rng, np.tile(prior, (num_docs, 1)))
+        assignments = choose(rng, values["doc_topic"], corpus.docs)
+        words = choose(rng, values["topic_word"], assignments)
+        corpus = dataclasses.replace(corpus, words=words, num_columns=vocab_size)
+
+        values |= self._of_totals(np.bincount(assignments, minlength=size))
+        dims = self.variables | {name: dims for name, (_, dims) in hyper.items()}
+        params = {name: (dims[name], values[name]) for name in dims}
+        latents = xr.Dataset({"assignments": ("token", assignments)})
+        return Simulation(corpus, xr.Dataset(params, corpus_coords(corpus, size)), latents)
+
+    def _of_totals(self, totals: np.ndarray) -> Arrays:
+        """Return the parameters that follow from the (..., topic) numbers of tokens."""
+        return {
+            "topic_weights": totals / np.maximum(totals.sum(axis=-1, keepdims=True), 1),
+            "num_topics": np.count_nonzero(totals, axis=-1) * 1.0,
+        }
+
+    # Dimensions
 
     def coords(self, data: Corpus) -> dict[str, Any]:
         """Return the topic numbers, the vocabulary and the document ids."""
-        topics = np.arange(len(self.topic_groups()))
-        return {"topic": topics, "word": pd.Index(data.vocabulary), "doc": pd.Index(data.ids)}
+        return corpus_coords(data, len(self.topic_groups()))
 
-    @property
+    @cached_property
     def variables(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each parameter that has a posterior."""
-        hyper = self._hyperparameters().items()
+        hyper = self.hyperparameters.items()
         return {
             "topic_word": ("topic", "word"),
             "doc_topic": ("doc", "topic"),
             "topic_weights": ("topic",),
+            **self.own_variables,
             **{name: dims for name, (prior, dims) in hyper if isinstance(prior, Gamma)},
         }
 
-    @property
+    @cached_property
     def monitored(self) -> list[str]:
         """The parameters that have at most a number for each topic."""
         return [name for name, dims in self.variables.items() if set(dims) <= {"topic"}]
@@ -71,7 +187,7 @@ class TopicModel(Model[TopicFit]):
         return xr.Dataset(
             {
                 name: (dims, np.full((size,) * len(dims), value))
-                for name, (value, dims) in self._hyperparameters().items()
+                for name, (value, dims) in self.hyperparameters.items()
                 if not isinstance(value, Gamma)
             }
         )
@@ -87,22 +203,51 @@ class TopicModel(Model[TopicFit]):
             sort_key=lambda values: -values["topic_weights"],
         )
 
+    # Engines
+
+    def default_engine(self, data: Corpus) -> Engine:
+        """Return `Gibbs`, thinned on a small corpus, where sweeps cost less than keeping draws."""
+        return Gibbs(thin=5 if data.num_tokens <= SMALL_CORPUS else 1)
+
+    def conditional(self, data: Corpus, name: str, select: Selection) -> conditionals.Conditional:
+        """Return a function that draws `topic_word` or `doc_topic`."""
+        if name == "topic_word":
+            draw = conditionals.topic_word(self, data, select.get("word"))
+        else:
+            draw = conditionals.doc_topic(self, data, select.get("doc"))
+        fixed = {str(name): array.values for name, array in self.constants().items()}
+        return lambda values, rng, size: draw(fixed | values, rng, size)
+
+    def proportions(self, params: Arrays, bags: Bags) -> np.ndarray:
+        """Return the posterior mean of `doc_topic` for new documents, given the rest."""
+        return fold_in(params["topic_word"], self.doc_prior(params), *bags)
+
     def gradient_cost(self, data: Corpus) -> int:
         """Return the number of tokens times the number of topics."""
         return data.num_tokens * len(self.topic_groups())
 
     def first_values(self, data: Corpus, init: Arrays | None, rng: np.random.Generator) -> Arrays:
         """Start at random."""
+        if init is not None:
+            raise ValueError('for a topic model, init applies to Gibbs, EM and VI(backend="jax")')
         return {}
 
     def derive(self, data: Corpus, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Draw `topic_weights`, by drawing the assignments that the declarations sum out."""
         counts = data.to_matrix().tocoo()
-        totals = [
-            rng.multinomial(counts.data, admixture.token_topics(*pair, *counts.coords)).sum(axis=0)
-            for pair in zip(draws["doc_topic"], draws["topic_word"], strict=True)
-        ]
-        return {"topic_weights": np.array(totals) / data.num_tokens}
+        (docs, words), step = counts.coords, max(1, 2**20 // len(self.topic_groups()))
+        parts = [slice(start, start + step) for start in range(0, counts.nnz, step)]
+
+        def totals(shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
+            each = (
+                admixture.token_topics(shares, topics, docs[part], words[part]) for part in parts
+            )
+            drawn = map(rng.multinomial, (counts.data[part] for part in parts), each)
+            return np.sum([one.sum(axis=0) for one in drawn], axis=0)
+
+        return self._of_totals(np.array(list(map(totals, draws["doc_topic"], draws["topic_word"]))))
+
+    # Validation
 
     def probe(self, data: Corpus) -> Selection:
         """Pick documents from across the corpus, and its commonest words, for `label_free`."""
@@ -112,21 +257,43 @@ class TopicModel(Model[TopicFit]):
         return {"doc": xr.DataArray(docs, dims="doc"), "word": xr.DataArray(words, dims="word")}
 
     def label_free(self, draws: xr.Dataset) -> xr.Dataset:
-        """Return quantities that do not depend on how the topics are numbered."""
-        doc_topic, topic_word = draws["doc_topic"], draws["topic_word"]
+        """Return quantities that depend neither on the topics' numbers nor on unused topics."""
+        doc_topic, topic_word, weights = (
+            draws[name] for name in ("doc_topic", "topic_word", "topic_weights")
+        )
         quantities = {
             "word_probability": xr.dot(doc_topic, topic_word, dim="topic"),
             "same_topic_probability": (doc_topic**2).sum("topic"),
-            "word_concentration": (topic_word**2).sum("topic"),
-            "weight_concentration": (draws["topic_weights"] ** 2).sum("topic"),
+            "word_concentration": xr.dot(weights, topic_word**2, dim="topic"),
+            "weight_concentration": (weights**2).sum("topic"),
         }
-        if "alpha" in draws:
-            quantities["alpha_sum"] = draws["alpha"].sum("topic")
-        if "eta" in draws:
-            quantities["eta"] = draws["eta"]
+        for name in (name for name in self.monitored if name != "topic_weights"):
+            if "topic" not in draws[name].dims:
+                quantities[name] = draws[name]
+            elif name in self.hyperparameters:
+                quantities[f"{name}_sum"] = draws[name].sum("topic")
+            else:
+                quantities[f"{name}_concentration"] = (draws[name] ** 2).sum("topic")
         return xr.Dataset(quantities)
 
     def redraw(self, data: Corpus, state: Arrays, rng: np.random.Generator) -> Corpus:
         """Draw new words given `topic_word` and the assignments."""
         words = choose(rng, state["topic_word"], state["assignments"])
         return dataclasses.replace(data, words=words, texts=None)
+
+    def _log_joint_of_words(self, data: Corpus, state: Arrays) -> float:
+        """Return the words' log probability given the assignments, plus any hyperpriors' density.
+
+        This is the textbook formula on dense counts. It shares no code with the samplers.
+        """
+        sampled = {n: p for n, (p, _) in self.hyperparameters.items() if isinstance(p, Gamma)}
+        eta, topics = self.hyperparameter("eta", state), state["assignments"]
+        prior = self.seed_counts(data) if self.seed_tokens(data).size else 0
+        shape = max(len(self.topic_groups()), topics.max() + 1), len(data.vocabulary)
+        total = log_polya(np.full(shape, eta) + prior, topics, data.words)
+        return total + sum(prior.log_density(state[name]) for name, prior in sampled.items())
+
+    def hyperparameter(self, name: str, state: Arrays) -> Any:
+        """Return a hyperparameter's fixed value, or else its value in `state`."""
+        prior = self.hyperparameters[name][0]
+        return state[name] if isinstance(prior, Gamma) else prior

@@ -1,4 +1,4 @@
-"""The topic models' likelihood as a PyMC distribution."""
+"""The topic models' priors and likelihoods as PyMC distributions."""
 
 from typing import Any
 
@@ -7,7 +7,13 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from latentzoo.data import Corpus
+from latentzoo.inference.pymc_dirichlet import LogGamma
 from latentzoo.models.topics import admixture
+
+
+def dirichlet(name: str, concentration: Any, dims: Any) -> Any:
+    """Declare a Dirichlet variable, in coordinates in which NUTS mixes well."""
+    return pm.Dirichlet(name, concentration, dims=dims, default_transform=LogGamma())
 
 
 def _matrix(table: Any) -> Any:
@@ -16,11 +22,15 @@ def _matrix(table: Any) -> Any:
 
 
 def _draw(doc_topic: Any, topic_word: Any, docs: Any, size: Any) -> Any:
-    topics = pm.Categorical.dist(p=_matrix(doc_topic)[docs])
+    return _draw_words(_matrix(topic_word), pm.Categorical.dist(p=_matrix(doc_topic)[docs]))
+
+
+def _draw_words(table: Any, topics: Any) -> Any:
     # Topic k's words share out the interval from k to k + 1, so one search serves all topics.
-    table = _matrix(topic_word)
     ends = pt.cumsum(table, axis=1) + pt.arange(table.shape[0])[:, None]
-    found = pt.searchsorted(ends.ravel(), topics + pm.Uniform.dist(shape=docs.shape), side="right")
+    found = pt.searchsorted(
+        ends.ravel(), topics + pm.Uniform.dist(shape=topics.shape), side="right"
+    )
     return pt.clip(found - topics * table.shape[1], 0, table.shape[1] - 1)
 
 
@@ -40,6 +50,31 @@ def words(name: str, doc_topic: Any, topic_word: Any, corpus: Corpus) -> Any:
         logp=logp,
         dist=_draw,
         signature="(d,k),(k,v),()->()",
+        dtype="int64",
+        observed=corpus.words.astype(np.int64),
+        dims="token",
+    )
+
+
+def documents(name: str, weights: Any, topic_word: Any, corpus: Corpus) -> Any:
+    """Declare the observed words, where each document has one topic, which is summed out."""
+
+    def logp(value: Any, weights: Any, topic_word: Any, docs: Any) -> Any:
+        logs = pt.log(topic_word.T + np.finfo(float).tiny)[value]
+        joints = pt.zeros((len(corpus), weights.shape[0]))[docs].inc(logs) + pt.log(weights)
+        return pt.logsumexp(joints, axis=1).sum()
+
+    def draw(weights: Any, topic_word: Any, docs: Any, size: Any) -> Any:
+        return _draw_words(topic_word, pm.Categorical.dist(p=weights, shape=len(corpus))[docs])
+
+    return pm.CustomDist(
+        name,
+        weights,
+        topic_word,
+        corpus.docs.astype(np.int64),
+        logp=logp,
+        dist=draw,
+        signature="(k),(k,v),(n)->(n)",
         dtype="int64",
         observed=corpus.words.astype(np.int64),
         dims="token",

@@ -1,0 +1,1 @@
+"""The hierarchical Dirichlet process: its sticks, two samplers, and its fit."""

@@ -1,0 +1,112 @@
+"""A fitted HDP, which shows its live topics only."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from latentzoo.inference.chains import Chain
+from latentzoo.inference.fit import SAME_MODE
+from latentzoo.inference.protocols import Arrays
+from latentzoo.models.hdp import sticks
+from latentzoo.models.topics.fit import TopicFit
+
+LIVE_SHARE, MINOR_SHARE = 0.999, 0.01
+
+
+def _widened(model: Any, values: Arrays, size: int) -> Arrays:
+    """Add topics that were never used."""
+    result = dict(values)
+    for name, array in values.items():
+        if "topic" in (dims := model.variables[name]):
+            widths, axis = [(0, 0)] * array.ndim, dims.index("topic") - len(dims)
+            widths[axis] = 0, size - array.shape[axis]
+            filler = 1 / array.shape[-1] if name == "topic_word" else 0
+            result[name] = (
+                np.pad(array, widths, constant_values=filler) if widths[axis][1] else array
+            )
+    return result
+
+
+class HDPFit(TopicFit):
+    """A fitted hierarchical Dirichlet process.
+
+    Results show the live topics: the largest, which together hold 99.9% of the tokens.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        engine: Any,
+        seed: int,
+        chains: Sequence[Chain],
+        *rest: Any,
+        **options: Any,
+    ) -> None:
+        if model.max_topics is None:  # each chain has chosen its own room
+            size = max(chain.trace["topic_weights"].shape[1] for chain in chains)
+            model = dataclasses.replace(model, room=size)
+            chains = [
+                dataclasses.replace(
+                    one,
+                    trace=_widened(model, one.trace, size),
+                    means=_widened(model, one.means, size),
+                )
+                for one in chains
+            ]
+        super().__init__(model, data, engine, seed, chains, *rest, **options)
+
+    @cached_property
+    def _shown(self) -> slice:
+        shares = np.cumsum(self._all_params["topic_weights"].values)
+        return slice(int(shares.searchsorted(LIVE_SHARE)) + 1)
+
+    def _only_shown(self, values: xr.Dataset) -> xr.Dataset:
+        values = super()._only_shown(values)
+        if "doc_topic" not in values:
+            return values
+        live = values["doc_topic"] + 1e-300
+        return values.assign(doc_topic=live / live.sum("topic"))
+
+    def _is_one_mode(self) -> bool:
+        """Small topics come and go within one mode, so each chain may differ in a few of them."""
+        weights = self.chain_means(self.best_chain)["topic_weights"]
+        return bool((self._agreement[:, weights >= MINOR_SHARE] >= SAME_MODE).all()) and bool(
+            (self._agreement @ weights >= SAME_MODE).all()
+        )
+
+    def _diagnosed(self) -> xr.Dataset:
+        major = self._all_params["topic_weights"].values >= MINOR_SHARE
+        return super()._diagnosed().isel(topic=major)
+
+    def num_topics(self, min_share: float = 0.0) -> pd.Series:
+        """Return the posterior probability of each number of topics, over all the chains.
+
+        A topic counts in a draw if it holds more than `min_share` of the tokens: by default, any.
+        """
+        if not 0 <= min_share < 1:
+            raise ValueError(f"min_share must be from 0 to 1, not {min_share!r}")
+        weights = self.draws.get(["topic_weights"])["topic_weights"].values
+        counts = pd.Series((weights > min_share).sum(axis=-1).ravel(), name="num_topics")
+        return counts.value_counts(normalize=True).sort_index().rename("probability")
+
+    def __repr__(self) -> str:
+        below = self.num_topics().cumsum()
+        low, middle, high = below.index[below.searchsorted([0.05, 0.5, 0.95])]
+        major = int((self.params["topic_weights"] > MINOR_SHARE).sum())
+        note = (
+            f"About {middle} topics are occupied ({low} to {high} in 90% of draws), and {major} "
+            f"hold over {MINOR_SHARE:.0%} of the tokens."
+        )
+        gamma, sizes = float(self.params["gamma"]), [len(self.model.topic_groups())]
+        sizes += [len(c.state["stick_order"]) for c in self.chains if "stick_order" in c.state]
+        if 2 * (min(sizes) - middle) < sticks.enough(0, gamma):
+            advice = "a larger max_topics" if self.model.max_topics else "a longer warmup"
+            note += f" The truncation at {min(sizes)} limits that number; try {advice}."
+        return f"{super().__repr__()}\n{textwrap.fill(note, 88)}"

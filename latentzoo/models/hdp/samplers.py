@@ -1,0 +1,206 @@
+"""HDP's samplers: direct assignment in the truncated model, and the untruncated franchise."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from latentzoo.data import Corpus
+from latentzoo.inference.kernels import franchise
+from latentzoo.inference.kernels.native import pad, padded_size
+from latentzoo.inference.kernels.split_merge import Tokens, split_merge
+from latentzoo.inference.kernels.topic_lists import Room, width_for
+from latentzoo.inference.protocols import Arrays
+from latentzoo.models.dirichlet import Urns, dirichlet_draws, rescale
+from latentzoo.models.hdp import sticks
+from latentzoo.models.topics.means import RunningMeans
+from latentzoo.models.topics.sampler import CollapsedSampler, State
+
+_RESIZE_INTERVAL, _MARGIN = 20, 1.25
+_MOST_MOVES = 24
+
+
+class _Unbounded(CollapsedSampler):
+    """What both samplers share: topics that come and go."""
+
+    def _first_size(self, occupied: int) -> int:
+        wanted = width_for(max(32, 2 * occupied))
+        return self._model.max_topics or min(wanted, self._model.most_topics)
+
+    def _start(self, rng: np.random.Generator) -> State:
+        usual = min(100, max(4, round(self._corpus.num_tokens**0.5 / 8)), self._model.most_topics)
+        occupied = len(self._init.get("topic_word", ())) or int(self._init.get("num_topics", usual))
+        size, one = self._first_size(occupied), np.ones(1)
+        values = self._first_values(alpha=10 * one, gamma=one, eta=0.01 * one)
+        values["base_weights"] = np.where(np.arange(size) < occupied, 1 / occupied, 1e-12)
+        values["stick_order"] = np.arange(size)
+        return self._state(self._first_topics(occupied, rng), size, values)
+
+    def _order(self, state: State) -> np.ndarray:
+        """Match by counts, not probabilities, so that a tiny topic displaces no large one."""
+        from scipy.optimize import linear_sum_assignment
+
+        means, occupied = state.means, np.flatnonzero(state.totals)
+        affinity = means.affinity(self._counts(state)[1], np.ones(state.size))[:, occupied]
+        reported, own = linear_sum_assignment(affinity * means.doc_sum.sum(0)[:, None], True)
+        order = np.full(state.size, -1)
+        order[reported] = occupied[own]
+        empty = np.flatnonzero(state.totals == 0)
+        order[order < 0] = empty[np.argsort(-state.values["base_weights"][empty], kind="stable")]
+        return order
+
+    def _rescale(self, state: State, name: str, likelihood: Any, rng: np.random.Generator) -> None:
+        if prior := self._sampled.get(name):
+            state.values[name] = rescale(
+                lambda x: likelihood(x[0]) + prior.log_density(x), state.values[name], rng
+            )
+
+
+class DirectSampler(_Unbounded):
+    """LDA's sweep with ``alpha * base_weights`` as its prior, and exact updates of all the rest.
+
+    ``stick_order`` lists the topics in the order of their sticks, so that no token has to move
+    when that changes.
+    """
+
+    def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
+        super().__init__(model, corpus, init)
+        self._interval = 5 if self._is_small else 10
+        self._docs = corpus.docs
+        room = Room(padded_size(self._vocab_size))
+        self._tokens = Tokens(
+            pad(corpus.words), pad(self._docs), np.uint32(corpus.num_tokens), room
+        )
+        self._by_word = np.argsort(corpus.words, kind="stable").astype(np.int32)
+        self._word_offsets = np.append(0, np.cumsum(np.bincount(corpus.words)))
+
+    def _update(self, state: State, rng: np.random.Generator) -> None:
+        values, urns = state.values, self._doc_urns(state)
+        self._rescale(
+            state, "alpha", lambda x: urns.log_likelihood(x * values["base_weights"]), rng
+        )
+        self._update_eta(state, rng)
+        tables = urns.tables(self._model.doc_prior(values), rng)
+        may_resize = self._model.max_topics is None and not state.means.num_summed
+        if may_resize and state.sweeps % _RESIZE_INTERVAL == 0:
+            tables = self._resize(state, tables)
+
+        tables = self._rearrange(state, tables, rng)
+        order = sticks.swap(tables, values["stick_order"], values["gamma"][0], rng)
+        values["stick_order"], tables = order, tables[order]
+        # Many empty sticks pin gamma down, so it first moves with the sticks integrated out.
+        self._rescale(state, "gamma", lambda x: sticks.log_probability(tables, x), rng)
+        weights, log_left = sticks.draw(tables, values["gamma"][0], rng)
+        values["base_weights"] = weights[np.argsort(order)]
+        if prior := self._sampled.get("gamma"):
+            values["gamma"] = rng.gamma(
+                prior.shape + state.size - 1, 1 / (prior.rate - log_left), 1
+            )
+
+    def _resize(self, state: State, tables: np.ndarray) -> np.ndarray:
+        """In the warm-up, change the truncation if it is too tight or far too loose."""
+        wanted = _MARGIN * sticks.enough(int(np.count_nonzero(tables)), state.values["gamma"][0])
+        size = min(width_for(max(32, int(wanted))), self._model.most_topics)
+        if size <= state.size < max(2 * size, 3 * wanted):
+            return tables
+        kept = np.argsort(-tables, kind="stable")
+        topics = np.argsort(kept)[self._topics(state)]
+        state.means = RunningMeans.blank(size, self._vocab_size, self._lengths)
+        state.values["stick_order"] = np.arange(size)
+        self._restock(state, topics)
+        return np.append(tables[kept], np.zeros(size))[:size]
+
+    def _anchors(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw pairs of tokens, whatever their topics. Two of one word often find twin topics."""
+        first, second, start = rng.integers(self._corpus.num_tokens, size=(3, count))
+        word = self._corpus.words[first]
+        same = self._by_word[rng.integers(self._word_offsets[word], self._word_offsets[word + 1])]
+        second = np.where(rng.random(count) < 0.5, same, second)
+        return np.column_stack([first, second, self._corpus.offsets[self._docs[start]]])
+
+    def _rearrange(self, state: State, tables: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Split and merge topics, and reorder the sticks. Returns the topics' new table counts.
+
+        The moves are those of the untruncated model, in which they are simple and reversible. One
+        Metropolis step on them all then corrects for the truncation.
+        """
+        alpha, gamma, eta = (state.values[name][0] for name in ("alpha", "gamma", "eta"))
+        weights = dirichlet_draws(rng, np.append(tables, gamma))[:-1]
+        anchors = self._anchors(min(_MOST_MOVES, state.size // 4 + 1), rng)
+        priors, key = (alpha, gamma, eta, eta * self._vocab_size), int(rng.integers(2**63))
+        moved, after = (
+            split_merge(self._tokens, self._topics(state), weights, anchors, priors, key),
+            tables,
+        )
+        if moved is not None:
+            lists = self._shelf(state.size).stock(moved[0])
+            counts = self._shelf(state.size).counts(lists)
+            urns = Urns.tally(counts[0].counts, counts[0].topics, self._lengths.each)
+            after = urns.tables(alpha * moved[1], rng)
+
+        if (order := sticks.untruncated_order(after, gamma, rng)) is None:
+            return tables
+        before = sticks.log_truncation(tables[state.values["stick_order"]], gamma)
+        if sticks.log_truncation(after[order], gamma) - before < -rng.standard_exponential():
+            return tables
+        state.values["stick_order"] = order
+        if moved is not None:
+            state.lists, state.counts = lists, counts
+        return after
+
+
+class FranchiseSampler(_Unbounded):
+    """Samples each token's table and each table's topic, with no truncation.
+
+    The base weights play no part. They are drawn only to be reported, with what belongs to unused
+    topics broken among the free ones.
+    """
+
+    def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
+        super().__init__(model, corpus, init)
+        self._interval, self._documents = (
+            1,
+            franchise.Documents.of(corpus.words, corpus.offsets, self._vocab_size),
+        )
+        self._rows = np.unique(corpus.lengths[corpus.lengths > 0], return_counts=True)
+
+    def _start(self, rng: np.random.Generator) -> State:
+        state = super()._start(rng)
+        cells = self._corpus.docs.astype(np.int64) * state.size + self._topics(state)
+        _, firsts, tables = np.unique(cells, return_index=True, return_inverse=True)
+        docs = self._corpus.docs[firsts]
+        seats = self._corpus.offsets[docs] + np.arange(len(docs)) - docs.searchsorted(docs)
+        del state.values["stick_order"]
+        state.values["seats"] = seats[tables].astype(np.uint32)
+        return state
+
+    def _sweep(self, state: State, key: int, stop: int) -> None:
+        values = state.values
+        priors: Any = *(values[name][0] for name in ("alpha", "gamma", "eta")), self._vocab_size
+        values["seats"], topics, tables = franchise.franchise_sweep(
+            self._documents, values["seats"], self._topics(state), state.size, priors, key, stop
+        )
+        wanted = width_for(sticks.enough(int(np.count_nonzero(tables)), priors[1]))
+        if (size := max(len(tables), wanted)) > self._model.most_topics:
+            raise ValueError(f"HDP needs room for over {self._model.most_topics:,} topics here")
+        state.means = state.means.widened(size) if size > state.size else state.means
+        values["tables"] = np.pad(tables, (0, size - len(tables)))
+        self._restock(state, topics)
+
+    def _update(self, state: State, rng: np.random.Generator) -> None:
+        tables, (lengths, rows) = state.values["tables"], self._rows
+        total, empty = tables.sum(), tables == 0
+
+        def of_tables(alpha: float) -> float:
+            return total * np.log(alpha) + rows @ (gammaln(alpha) - gammaln(alpha + lengths))
+
+        def of_dishes(gamma: float) -> float:
+            return (~empty).sum() * np.log(gamma) + gammaln(gamma) - gammaln(gamma + total)
+
+        self._rescale(state, "alpha", of_tables, rng)
+        self._rescale(state, "gamma", of_dishes, rng)
+        self._update_eta(state, rng)
+        gamma = state.values["gamma"][0]
+        drawn = dirichlet_draws(rng, np.append(tables, gamma))
+        drawn[:-1][empty] = drawn[-1] * sticks.draw(tables[empty], gamma, rng)[0]
+        state.values["base_weights"] = drawn[:-1]

@@ -1,0 +1,188 @@
+"""Latent semantic analysis, and the TF-IDF space that it compresses."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from latentzoo.data import Corpus
+from latentzoo.data.checks import settle, whole_number
+from latentzoo.inference.engines import Direct, Engine
+from latentzoo.inference.protocols import Arrays, Labels
+from latentzoo.models.base import Model
+from latentzoo.models.topics.documents import DocumentFit, TopicTables, unit_rows
+from latentzoo.models.topics.model import MAX_TOPICS, check_corpus, corpus_coords
+
+
+def _idf(corpus: Corpus) -> np.ndarray:
+    if corpus.weights is not None:
+        return np.ones(len(corpus.vocabulary))
+    in_docs = np.bincount(corpus.to_matrix().indices, minlength=len(corpus.vocabulary))
+    return np.log((1 + len(corpus)) / (1 + in_docs)) + 1
+
+
+def _weighted(corpus: Corpus, idf: np.ndarray, as_given: bool) -> sparse.csr_array:
+    matrix = corpus.to_matrix().astype(float)
+    matrix.data *= idf[matrix.indices]
+    return matrix if as_given else unit_rows(matrix)
+
+
+class TFIDFFit(DocumentFit):
+    """Documents as TF-IDF vectors."""
+
+    advice = "You can trust this fit: it is computed exactly. It is not a probability model."
+
+    def weigh(self, documents: Any = None) -> sparse.csr_array:
+        """Return the TF-IDF matrix of new documents, or of the training corpus."""
+        return self._tf_idf(self.data if documents is None else self.data.encode(documents))
+
+    def _tf_idf(self, corpus: Corpus) -> sparse.csr_array:
+        return _weighted(corpus, self.params["idf"].values, self.data.weights is not None)
+
+    def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> Any:
+        return self._tf_idf(self.data if corpus is None else corpus)
+
+    def _word_vectors(self) -> Any:
+        return self.weigh().T.tocsr()
+
+
+class LSAFit(TopicTables, TFIDFFit):
+    """A fitted LSA. Its topics are the components, and their weights shares of the squared norm."""
+
+    _word_column: ClassVar[str] = "loading"
+    _doc_column: ClassVar[str] = "score"
+
+    def _coordinates(self, corpus: Corpus, seed: int) -> np.ndarray:
+        return self._tf_idf(corpus) @ self.params["topic_word"].values.T
+
+    def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> np.ndarray:
+        return (
+            self.params["doc_topic"].values if corpus is None else self._coordinates(corpus, seed)
+        )
+
+    def _word_vectors(self) -> np.ndarray:
+        return self.params["topic_word"].values.T * self.params["singular_values"].values
+
+    def perplexity(self, documents: Any, *, seed: int = 0) -> float:
+        """Raise a ValueError, because LSA gives words no probabilities."""
+        raise ValueError("LSA gives words no probabilities, so it has no perplexity; try coherence")
+
+
+@dataclass(frozen=True)
+class TFIDF(Model[Any]):
+    """The vector space model, in which ``similar`` finds only documents that share words.
+
+    A document's counts are multiplied by ``log((1 + D) / (1 + documents with the word)) + 1``, and
+    scaled to length 1. A matrix that holds weights rather than counts is taken as it is.
+
+    Examples
+    --------
+    >>> TFIDF().fit(["cats purr", "bonds fall", "cats nap"]).similar("purr", 1)["doc"].tolist()
+    [0]
+    """
+
+    data_type: ClassVar[type] = Corpus
+    fit_type: ClassVar[type] = TFIDFFit
+    variables: ClassVar[dict[str, tuple[str, ...]]] = {"idf": ("word",)}
+    monitored: ClassVar[list[str]] = []
+
+    def check_data(self, data: Any) -> Corpus:
+        """Return the data as a Corpus, of counts or of weights."""
+        return check_corpus(data, weights=True)
+
+    @property
+    def labels(self) -> Labels:
+        """There are none."""
+        return Labels.fixed("topic", 0)
+
+    def constants(self) -> xr.Dataset:
+        """There are no hyperparameters."""
+        return xr.Dataset()
+
+    def coords(self, data: Corpus) -> dict[str, Any]:
+        """Return the vocabulary."""
+        return {"word": corpus_coords(data, 0)["word"]}
+
+    def default_engine(self, data: Corpus) -> Engine:
+        """Return `Direct`."""
+        return Direct(draws=1)
+
+    def posterior(
+        self, data: Corpus, draws: int, rng: np.random.Generator
+    ) -> tuple[Arrays, Arrays]:
+        """Return the parameters, as one draw."""
+        return {"idf": _idf(data)[None]}, {}
+
+
+@dataclass(frozen=True)
+class LSA(TFIDF):
+    """Latent semantic analysis (Deerwester and others, 1990): a truncated SVD of `TFIDF`'s matrix.
+
+    ``topic_word`` holds the right singular vectors, each with its largest entry positive, and
+    ``doc_topic`` the left ones times ``singular_values``.
+
+    Examples
+    --------
+    >>> texts = ["car engine", "automobile engine", "automobile wheel", "cats purr"]
+    >>> LSA(2).fit(texts).similar("car", 3)["doc"].sort_values().tolist()
+    [0, 1, 2]
+    """
+
+    num_components: int
+
+    fit_type: ClassVar[type] = LSAFit
+    variables: ClassVar[dict[str, tuple[str, ...]]] = {
+        "topic_word": ("topic", "word"),
+        "doc_topic": ("doc", "topic"),
+        "topic_weights": ("topic",),
+        "singular_values": ("topic",),
+        "idf": ("word",),
+    }
+    monitored: ClassVar[list[str]] = ["topic_weights", "singular_values"]
+
+    def __post_init__(self) -> None:
+        size = whole_number("num_components", self.num_components, most=MAX_TOPICS)
+        settle(self, num_components=size)
+
+    @property
+    def labels(self) -> Labels:
+        """The components are in the order of their singular values."""
+        return Labels.fixed("topic", self.num_components)
+
+    def coords(self, data: Corpus) -> dict[str, Any]:
+        """Return the components' numbers, the vocabulary and the document ids."""
+        return corpus_coords(data, self.num_components)
+
+    def posterior(
+        self, data: Corpus, draws: int, rng: np.random.Generator
+    ) -> tuple[Arrays, Arrays]:
+        """Return the decomposition, as one draw."""
+        size, idf = self.num_components, _idf(data)
+        matrix = _weighted(data, idf, data.weights is not None)
+        if size > min(matrix.shape):
+            raise ValueError(f"{data!r} has at most {min(matrix.shape):,} components, not {size:,}")
+        values, vectors = _decompose(matrix, size)
+        vectors *= np.sign(vectors[np.arange(size), abs(vectors).round(12).argmax(axis=1)])[:, None]
+        params = {
+            "topic_word": vectors,
+            "doc_topic": matrix @ vectors.T,
+            "topic_weights": values**2 / (matrix.data @ matrix.data),
+            "singular_values": values,
+            "idf": idf,
+        }
+        return {name: value[None] for name, value in params.items()}, {}
+
+
+def _decompose(matrix: sparse.csr_array, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest singular values, and their right vectors. No seed affects them."""
+    from scipy.sparse.linalg import svds
+
+    if 2 * size >= min(matrix.shape):  # the result is then about as large as the dense matrix
+        _, values, vectors = np.linalg.svd(matrix.toarray(), full_matrices=False)
+    else:
+        start = np.random.default_rng(0).uniform(-1, 1, min(matrix.shape))
+        _, values, vectors = svds(matrix, size, v0=start, return_singular_vectors="vh")
+    order = np.argsort(-values, kind="stable")[:size]
+    return values[order], vectors[order]

@@ -1,0 +1,145 @@
+"""How often a topic's top words occur together in a reference corpus."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentzoo.data import Corpus
+from latentzoo.data.checks import check_choice, whole_number
+from latentzoo.data.coding import Word
+from latentzoo.data.corpus import as_corpus
+
+_WINDOW = 10
+_EPSILON = 1e-12  # UMass's smoothing, as gensim has it
+
+
+def coherence(
+    topics: Iterable[Sequence[Word]],
+    reference: Any,
+    *,
+    measure: str = "npmi",
+    window: int | str | None = None,
+) -> pd.DataFrame:
+    """Score lists of words, most probable first, by how often they occur together.
+
+    A score is the mean over the list's pairs of words. Pairs with a word that the reference lacks
+    are left out, and a list with no pair left gets the lowest score there is.
+
+    Parameters
+    ----------
+    topics : lists of words
+    reference : Corpus, texts, token lists or a count matrix
+    measure : {"npmi", "umass"}
+        Normalised pointwise mutual information, from -1 to 1 (Bouma, 2009); or the log probability
+        of each word given each earlier one, which is at most 0 (Mimno and others, 2011).
+    window : int or "document", optional
+        The run of tokens in which words count as together. By default 10 for NPMI if the reference
+        keeps its word order, and otherwise the document.
+
+    Returns
+    -------
+    DataFrame
+        Each topic's ``coherence``, and its ``coverage``: the share of its words in the reference.
+
+    Examples
+    --------
+    >>> coherence([["cats", "purr"], ["cats", "bonds", "zebra"]], ["cats purr", "bonds fall"])
+           coherence  coverage
+    topic
+    0            1.0  1.000000
+    1           -1.0  0.666667
+    """
+    check_choice("measure", measure, ("npmi", "umass"))
+    corpus, lists = as_corpus(reference), list(topics)
+    if not lists or any(isinstance(words, str) or len(words) < 2 for words in lists):
+        raise ValueError("coherence needs lists of at least two words")
+    if not corpus.num_tokens:
+        raise ValueError("the reference corpus has no tokens")
+    if window is None:
+        window = _WINDOW if measure == "npmi" and _has_word_order(corpus) else "document"
+    width = None if window == "document" else whole_number("window", window, least=2)
+
+    positions = corpus.positions([word for words in lists for word in words])
+    owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    found = positions >= 0
+    wanted, codes = np.unique(positions[found], return_inverse=True)
+    sizes = np.bincount(owners[found], minlength=len(lists))
+    pairs = [
+        np.add(np.triu_indices(n, 1), at)
+        for n, at in zip(sizes, np.cumsum(sizes) - sizes, strict=True)
+    ]
+    earlier, later = np.concatenate(pairs, axis=1)
+
+    spans = _Spans(corpus, wanted, width)
+    both = spans.shared(codes[earlier], codes[later]) / spans.num_windows
+    first, second = (spans.each[codes[side]] / spans.num_windows for side in (earlier, later))
+    if measure == "umass":
+        scores, lowest = np.log((both + _EPSILON) / first), np.log(_EPSILON)
+    else:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores, lowest = np.log(first * second) / np.log(both) - 1, -1.0
+        scores[both == 1] = 1
+    means = pd.Series(scores).groupby(owners[found][earlier]).mean()
+    index = pd.RangeIndex(len(lists), name="topic")
+    coverage = sizes / np.bincount(owners)
+    return pd.DataFrame(
+        {"coherence": means.reindex(index, fill_value=lowest), "coverage": coverage}
+    )
+
+
+def _has_word_order(corpus: Corpus) -> bool:
+    """A corpus that was made from counts lists each document's words in vocabulary order."""
+    falls = np.flatnonzero(corpus.words[1:] < corpus.words[:-1]) + 1
+    return not np.isin(falls[: len(corpus)], corpus.offsets).all()
+
+
+class _Spans:
+    """The windows that hold each wanted word, as disjoint runs of window numbers.
+
+    A document shorter than the `width` is one window, and an empty one is none.
+    """
+
+    def __init__(self, corpus: Corpus, wanted: np.ndarray, width: int | None) -> None:
+        code = np.full(len(corpus.vocabulary), len(wanted), np.min_scalar_type(len(wanted)))
+        code[wanted] = np.arange(len(wanted))
+        codes, lengths = code.take(corpus.words), corpus.lengths
+        tokens = np.flatnonzero(codes < len(wanted))
+        docs = np.repeat(np.arange(len(corpus)), np.diff(tokens.searchsorted(corpus.offsets)))
+        if width is None:
+            self.num_windows, starts, stops = len(corpus), docs, docs + 1
+        else:
+            windows = np.where(lengths, np.maximum(lengths - width + 1, 1), 0)
+            self.num_windows, ends = windows.sum(), np.cumsum(windows)[docs]
+            begins = ends - windows[docs]
+            own = begins + tokens - corpus.offsets[docs]
+            starts, stops = np.maximum(own - width + 1, begins), np.minimum(own + 1, ends)
+
+        # The words' windows are laid end to end, so that one sorted array serves them all.
+        order = np.argsort(codes := codes[tokens], kind="stable")
+        self._stride = int(self.num_windows) + 1
+        shift = codes[order].astype(np.int64) * self._stride
+        starts, stops = starts[order] + shift, stops[order] + shift
+        apart = np.flatnonzero(starts[1:] > stops[:-1])
+        firsts, lasts = np.append(0, apart + 1)[: len(starts)], np.append(apart, -1)[: len(starts)]
+        self._edges = np.column_stack([starts[firsts], stops[lasts]]).ravel().astype(float)
+        steps = np.diff(self._edges, prepend=0.0)
+        steps[::2] = 0
+        self._covered = np.cumsum(steps)  # how many windows lie in runs, up to each edge
+        self._cuts = self._edges.searchsorted(np.arange(len(wanted) + 1) * self._stride)
+        self.each = np.diff(np.append(0, self._covered)[self._cuts])
+
+    def shared(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return the number of windows that hold both words of each pair."""
+        sizes, counts = np.diff(self._cuts), np.empty(len(one))
+        swap = sizes[one] > sizes[other]
+        rare, common = np.where(swap, other, one), np.where(swap, one, other)
+        for word, at in pd.Series(common).groupby(common).indices.items():
+            partners, own = rare[at], slice(*self._cuts[word : word + 2])
+            edges = np.concatenate([self._edges[slice(*self._cuts[p : p + 2])] for p in partners])
+            edges += np.repeat((word - partners) * self._stride, sizes[partners])
+            covered = np.interp(edges, self._edges[own], self._covered[own])
+            begins = (np.cumsum(sizes[partners]) - sizes[partners]) // 2
+            counts[at] = np.add.reduceat(covered[1::2] - covered[::2], begins)
+        return counts

@@ -1,0 +1,242 @@
+"""The verbs of any fit that places documents and words in a space, and of one with topics."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from latentzoo.data import Corpus
+from latentzoo.data.checks import whole_number
+from latentzoo.inference.fit import Fit
+from latentzoo.models.topics.coherence import coherence
+
+_EXCERPT_LENGTH = 80
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of the largest values in falling order, with ties by position."""
+    count = min(whole_number("the number of rows", count), len(values))
+    least = np.partition(values, -count)[-count] if count else np.inf
+    candidates = np.flatnonzero(values >= least)
+    return candidates[np.argsort(-values[candidates], kind="stable")[:count]]
+
+
+def unit_rows(vectors: Any) -> Any:
+    """Scale the rows of a dense or sparse array to length 1. Rows of zeros stay as they are."""
+    lengths = np.sqrt((vectors * vectors).sum(axis=1))
+    scale = 1 / np.where(lengths > 1e-12 * lengths.max(initial=0), lengths, np.inf)
+    return sparse.diags_array(scale) @ vectors
+
+
+class DocumentFit(Fit, ABC):
+    """A fit of a corpus."""
+
+    data: Corpus
+
+    @abstractmethod
+    def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> Any:
+        """Return a row for each of these encoded documents, or for each training document."""
+
+    @abstractmethod
+    def _word_vectors(self) -> Any:
+        """Return a row for each word."""
+
+    @cached_property
+    def _unit_docs(self) -> Any:
+        return unit_rows(self._doc_vectors(None))
+
+    @cached_property
+    def _unit_words(self) -> Any:
+        return unit_rows(self._word_vectors())
+
+    def _position(self, doc: Any) -> int:
+        if doc not in self.data.ids:
+            raise ValueError(f"no document has the id {doc!r}; ids look like {self.data.ids[0]!r}")
+        return self.data.ids.index(doc)
+
+    def _about(self, docs: np.ndarray, **columns: Any) -> pd.DataFrame:
+        table = {"doc": [self.data.ids[d] for d in docs], **columns}
+        table["num_tokens"] = self.data.lengths[docs]
+        if (texts := self.data.texts) is not None:
+            table["excerpt"] = [" ".join(texts[d].split())[:_EXCERPT_LENGTH] for d in docs]
+        return pd.DataFrame(table)
+
+    def similar(
+        self, query: Any = None, count: int = 10, *, doc: Any = None, word: Any = None
+    ) -> pd.DataFrame:
+        """Rank the training documents by likeness to a query or a document, or words to a word.
+
+        Similarity is a cosine. A topic model takes it between the square roots of two documents'
+        proportions, or of two words' distributions over the topics.
+
+        Parameters
+        ----------
+        query : str or list of tokens, optional
+        count : int
+            The number of rows.
+        doc : optional
+            A training document's id.
+        word : optional
+
+        Returns
+        -------
+        DataFrame
+            The ``doc`` or ``word`` and its ``similarity``, leaving out the one asked about.
+            Documents also have the last columns of ``top_documents``, and are never empty.
+        """
+        if sum(given is not None for given in (query, doc, word)) != 1:
+            raise ValueError("give one of a query, doc= and word=")
+        if word is not None:
+            (own,), vectors = self.data.positions([word]), self._unit_words
+            sizes = np.bincount(self.data.words, minlength=len(self.data.vocabulary))
+            if own < 0:
+                raise ValueError(f"{word!r} is not a word of the training corpus")
+        else:
+            own = -1 if doc is None else self._position(doc)
+            vectors, sizes = self._unit_docs, self.data.lengths
+            if doc is not None and not sizes[own]:
+                raise ValueError(f"document {doc!r} has no words")
+        target = vectors[[own]] if query is None else unit_rows(self._query_vector(query))
+        cosines = vectors @ (target.toarray() if sparse.issparse(target) else target)[0]
+        others = np.flatnonzero((sizes > 0) & (np.arange(len(sizes)) != own))
+        best = others[_largest(cosines[others].round(12), count)]
+        if word is None:
+            return self._about(best, similarity=cosines[best])
+        words = [self.data.vocabulary[i] for i in best]
+        return pd.DataFrame({"word": words, "similarity": cosines[best]})
+
+    def _query_vector(self, query: Any) -> Any:
+        whole = isinstance(query, str | Corpus) or getattr(query, "ndim", 1) == 2
+        corpus = self.data.encode(query if whole else Corpus.from_tokens([query]))
+        if len(corpus) != 1:
+            raise ValueError(f"a query is one document, not {len(corpus):,}")
+        if not corpus.num_tokens:
+            raise ValueError("no word of the query is a word of the training corpus")
+        return self._doc_vectors(corpus)
+
+
+class TopicTables(DocumentFit):
+    """A fit with topics, which are numbered from the largest down, the same way everywhere."""
+
+    _word_column: ClassVar[str] = "probability"
+    _doc_column: ClassVar[str] = "share"
+
+    @abstractmethod
+    def _coordinates(self, corpus: Corpus, seed: int) -> np.ndarray:
+        """Return what `doc_topic` would hold for these encoded documents."""
+
+    def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
+        return {}
+
+    def _doc_intervals(self, docs: np.ndarray, topic: int, prob: float) -> dict[str, np.ndarray]:
+        return {}
+
+    @staticmethod
+    def _top_word_positions(params: xr.Dataset, num_words: int) -> xr.DataArray:
+        rows = [_largest(topic, num_words) for topic in params["topic_word"].values]
+        return xr.DataArray(np.array(rows), dims=("topic", "rank"))
+
+    def _word_lists(self, num_words: int) -> list[list[Any]]:
+        positions = self._top_word_positions(self.params, num_words).values
+        return [[self.data.vocabulary[i] for i in row] for row in positions]
+
+    def top_words(self, num_words: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+        """Return each topic's most probable words.
+
+        Parameters
+        ----------
+        num_words : int
+        prob : float
+            The mass of the equal-tailed credible intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``topic`` and ``rank``, with the ``word``, its ``probability``, the
+            interval's ``lower`` and ``upper`` ends, and the topic's ``stability`` across chains.
+            LSA gives a ``loading``, with no interval.
+        """
+        words = self._top_word_positions(self.params, num_words)
+        means = self.params["topic_word"].isel(word=words)
+        topics, ranks = np.indices(words.shape).reshape(2, -1)
+        return pd.DataFrame(
+            {
+                "topic": topics,
+                "rank": ranks + 1,
+                "word": means["word"].values.ravel(),
+                self._word_column: means.values.ravel(),
+                **self._word_intervals(num_words, prob),
+                "stability": self.stability.to_numpy()[topics],
+            }
+        )
+
+    def topics(self, num_words: int = 10) -> pd.DataFrame:
+        """Return a row for each topic: its share of the corpus, its stability and its top words."""
+        return pd.DataFrame(
+            {
+                "weight": self.params["topic_weights"].values,
+                "stability": self.stability,
+                "words": [" ".join(map(str, words)) for words in self._word_lists(num_words)],
+            }
+        )
+
+    def top_documents(self, topic: int, num_docs: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+        """Return the training documents with the largest share of a topic.
+
+        Returns
+        -------
+        DataFrame
+            The ``doc`` id, its ``share`` with ``lower`` and ``upper`` ends, its ``num_tokens``
+            and, while the corpus holds its raw texts, an ``excerpt``. Empty documents are left out.
+            LSA gives a ``score``, with no interval.
+        """
+        shares = self.params["doc_topic"].values
+        topic = whole_number("topic", topic, least=0, most=shares.shape[1] - 1)
+        filled = np.flatnonzero(self.data.lengths)
+        docs = filled[_largest(shares[filled, topic], num_docs)]
+        intervals = self._doc_intervals(docs, topic, prob)
+        return self._about(docs, **{self._doc_column: shares[docs, topic]}, **intervals)
+
+    def transform(self, documents: Any, *, seed: int = 0) -> pd.DataFrame:
+        """Return the topic proportions of new documents, given the topics in `params`.
+
+        Parameters
+        ----------
+        documents : str, texts, token lists, count matrix or Corpus
+            They are prepared as the training documents were; see `Corpus.encode`.
+        seed : int
+
+        Returns
+        -------
+        DataFrame
+            Documents by topics, under pandas input's own index. A document with no known words
+            gets the prior mean. ``attrs["num_unknown"]`` counts the tokens that were left out.
+        """
+        corpus = self.data.encode(documents)
+        shares = self._coordinates(corpus, whole_number("seed", seed, least=0))
+        labelled = isinstance(documents, pd.Series | pd.DataFrame)
+        index = documents.index if labelled else pd.Index(corpus.ids, name="doc")
+        table = pd.DataFrame(shares, index, self.stability.index)
+        table.attrs["num_unknown"] = int(corpus.num_unknown.sum())
+        return table
+
+    def coherence(
+        self,
+        reference: Any = None,
+        *,
+        num_words: int = 10,
+        measure: str = "npmi",
+        window: int | str | None = None,
+    ) -> pd.DataFrame:
+        """Return `latentzoo.coherence` of the top words, by default in the training corpus."""
+        reference = self.data if reference is None else self.data.prepare(reference)
+        return coherence(self._word_lists(num_words), reference, measure=measure, window=window)
+
+    def diversity(self, num_words: int = 25) -> float:
+        """Return the number of distinct top words, as a share of all the topics' top words."""
+        positions = self._top_word_positions(self.params, num_words).values
+        return len(np.unique(positions)) / positions.size

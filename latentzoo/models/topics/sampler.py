@@ -1,0 +1,207 @@
+"""Collapsed Gibbs for topic models: the kernel's sweeps, hyperparameter updates and reports."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from latentzoo.data import Corpus
+from latentzoo.inference.kernels import collapsed
+from latentzoo.inference.kernels.topic_lists import Counts, Lists, Shelf
+from latentzoo.inference.protocols import Arrays, Draw
+from latentzoo.inference.relabel import best_order
+from latentzoo.models.dirichlet import Urns, choose
+from latentzoo.models.priors import Gamma
+from latentzoo.models.topics.means import Lengths, RunningMeans
+
+SMALL_CORPUS = 20_000  # tokens
+
+
+@dataclass
+class State:
+    """A chain between sweeps."""
+
+    lists: Lists
+    values: Arrays  # "alpha", "eta" of shape (1,), and whatever else a model samples
+    means: RunningMeans
+    log_joint: float = 0.0
+    sweeps: int = 0
+    counts: tuple[Counts, Counts] | None = None  # cached until the tokens move
+
+    @property
+    def size(self) -> int:
+        """The number of topics."""
+        return len(self.means.order)
+
+    @property
+    def totals(self) -> np.ndarray:
+        """The number of tokens in each topic, fixed ones included."""
+        return np.array(self.lists.totals)[: self.size]
+
+
+class CollapsedSampler:
+    """Samples each token's topic, with the topics and proportions integrated out.
+
+    This is LDA's sampler. Other models replace `_start`, `_sweep` or `_update`.
+    """
+
+    def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
+        self._model, self._corpus, self._init = model, corpus, init or {}
+        self._priors = {name: prior for name, (prior, _) in model.hyperparameters.items()}
+        self._sampled = {name: p for name, p in self._priors.items() if isinstance(p, Gamma)}
+        self._lengths, self._vocab_size = Lengths(corpus.lengths), len(corpus.vocabulary)
+        self._seeds, self._groups = model.seed_tokens(corpus), model.topic_groups()
+        self._shelves: dict[int, Shelf] = {}
+        # Work that needs all the counts costs a fraction of a sweep, so it is not done every sweep.
+        self._is_small = corpus.num_tokens <= SMALL_CORPUS
+        self._interval: int | None = (5 if self._is_small else 10) if self._sampled else None
+        self._label_type = np.min_scalar_type(model.most_topics - 1)
+        self.snapshot_bytes = corpus.num_tokens * self._label_type.itemsize
+
+    def _shelf(self, size: int) -> Shelf:
+        if size not in self._shelves:
+            words, offsets = self._corpus.words, self._corpus.offsets
+            self._shelves[size] = Shelf(words, offsets, self._vocab_size, size, self._seeds)
+        return self._shelves[size]
+
+    def init(self, key: int, saved: Arrays | None) -> State:
+        """Start a chain, or restore `saved`."""
+        if saved is None:
+            state = self._start(np.random.default_rng(key))
+            state.log_joint = self._log_joint(state)
+            return state
+        rest: Any = {name: a.copy() if a.ndim else a.item() for name, a in saved.items()}
+        means = RunningMeans(*(rest.pop(field.name) for field in dataclasses.fields(RunningMeans)))
+        lists = self._shelf(len(means.order)).stock(rest.pop("assignments"))
+        return State(lists, rest, means, rest.pop("log_joint"), rest.pop("sweeps"))
+
+    def _first_topics(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Assign the tokens at random, by any starting topics, or to the topics that they seed."""
+        words = self._corpus.words
+        if "topic_word" in self._init:
+            return choose(rng, self._init["topic_word"].T + 1e-100, words)
+        topics = rng.integers(size, size=len(words), dtype=np.uint16)
+        if self._seeds.size:
+            seeded = np.isin(words, self._seeds[0])
+            topics[seeded] = choose(rng, self._model.seed_counts(self._corpus).T, words[seeded])
+        return topics
+
+    def _first_values(self, **defaults: np.ndarray) -> Arrays:
+        """Return the hyperparameters: fixed, or else as `init` has them, or else these defaults."""
+        return {
+            name: np.full(
+                default.shape,
+                self._init.get(name, default) if name in self._sampled else self._priors[name],
+                float,
+            )
+            for name, default in defaults.items()
+        }
+
+    def _state(self, topics: np.ndarray, size: int, values: Arrays) -> State:
+        means = RunningMeans.blank(size, self._vocab_size, self._lengths)
+        return State(self._shelf(size).stock(topics), values, means)
+
+    def _start(self, rng: np.random.Generator) -> State:
+        size = len(self._groups)
+        values = self._first_values(alpha=np.full(size, 50 / size), eta=np.full(1, 0.01))
+        return self._state(self._first_topics(size, rng), size, values)
+
+    def step(self, state: State, key: int, sweeps: range) -> State:
+        """Run the sweeps, and between them update whatever else is sampled."""
+        while state.sweeps < sweeps.stop:
+            due = self._interval and (state.sweeps // self._interval + 1) * self._interval
+            stop = min(due or sweeps.stop, sweeps.stop)
+            self._sweep(state, key, stop)
+            state.sweeps, state.counts = stop, None
+            if stop == due:
+                self._update(state, np.random.default_rng([key, stop]))
+                state.log_joint = self._log_joint(state)
+        return state
+
+    def _sweep(self, state: State, key: int, stop: int) -> None:
+        priors = self._model.doc_prior(state.values), state.values["eta"][0]
+        layout = self._shelf(state.size).layout
+        state.lists, state.log_joint = collapsed.sweeps(
+            state.lists, layout, *priors, state.log_joint, key, state.sweeps, stop
+        )
+
+    def _update(self, state: State, rng: np.random.Generator) -> None:
+        if prior := self._sampled.get("alpha"):
+            state.values["alpha"] = self._doc_urns(state).resample(
+                state.values["alpha"], prior, rng
+            )
+        self._update_eta(state, rng)
+
+    def _update_eta(self, state: State, rng: np.random.Generator) -> None:
+        if prior := self._sampled.get("eta"):
+            state.values["eta"] = self._word_urns(state).resample(state.values["eta"], prior, rng)
+
+    def _counts(self, state: State) -> tuple[Counts, Counts]:
+        state.counts = state.counts or self._shelf(state.size).counts(state.lists)
+        return state.counts
+
+    def _topics(self, state: State) -> np.ndarray:
+        own = np.arange(state.size, dtype=self._label_type)
+        return self._shelf(state.size).topics(state.lists, own)
+
+    def _restock(self, state: State, topics: np.ndarray) -> None:
+        state.lists, state.counts = self._shelf(state.size).stock(topics), None
+
+    def _doc_urns(self, state: State) -> Urns:
+        by_doc = self._counts(state)[0]
+        return Urns.tally(by_doc.counts, by_doc.topics, self._lengths.each)
+
+    def _word_urns(self, state: State) -> Urns:
+        by_word = self._counts(state)[1]
+        return Urns.tally(by_word.counts, 0 * by_word.topics, state.totals, self._vocab_size)
+
+    def _log_prior_of_topics(self, state: State) -> float:
+        return self._doc_urns(state).log_likelihood(self._model.doc_prior(state.values))
+
+    def _log_joint(self, state: State) -> float:
+        eta = state.values["eta"]
+        total = self._log_prior_of_topics(state) + self._word_urns(state).log_likelihood(eta)
+        if self._seeds.size:  # the words are conditional on the fixed tokens
+            counts = np.unique(self._seeds, axis=1, return_counts=True)[1]
+            seeds = Urns.tally(counts, 0 * counts, np.bincount(self._seeds[1]), self._vocab_size)
+            total -= seeds.log_likelihood(eta)
+        return total + sum(p.log_density(state.values[name]) for name, p in self._sampled.items())
+
+    def _order(self, state: State) -> np.ndarray:
+        """Match the sampler's topics to those that it has reported so far."""
+        scale = 1 / (state.totals + self._vocab_size * state.values["eta"])
+        return best_order(state.means.affinity(self._counts(state)[1], scale), self._groups)
+
+    def draw(self, state: State, snapshot: bool) -> tuple[State, Draw]:
+        """Report the topic shares, the other small parameters and, if asked, the assignments."""
+        means, totals, interval = state.means, state.totals, 1 if self._is_small else 10
+        if not means.num_summed or state.sweeps // interval > means.last_summed // interval:
+            means.order = self._order(state) if means.num_summed else means.order
+            priors = self._model.doc_prior(state.values), state.values["eta"][0]
+            means.add(self._counts(state), totals, *priors, self._lengths)
+            means.last_summed = state.sweeps
+        totals -= np.bincount(self._seeds[1], minlength=state.size)
+        current = state.values | {
+            "topic_weights": totals / self._corpus.num_tokens,
+            "num_topics": np.full(1, np.count_nonzero(totals), float),
+        }
+        values = {
+            name: current[name][means.order if self._model.variables[name] else 0]
+            for name in self._model.monitored
+        }
+        latent = {}
+        if snapshot:
+            reported = np.argsort(means.order).astype(self._label_type)
+            latent["assignments"] = self._shelf(state.size).topics(state.lists, reported)
+        return state, Draw(values, {"lp": np.array(state.log_joint)}, latent)
+
+    def means(self, state: State) -> Arrays:
+        """Return the means of `topic_word` and `doc_topic` given the counts, over the draws."""
+        return state.means.result(self._lengths)
+
+    def save(self, state: State) -> Arrays:
+        """Return the state, with the kernel's lists reduced to each token's topic."""
+        plain = state.values | vars(state.means) | {"log_joint": state.log_joint}
+        plain |= {"sweeps": state.sweeps, "assignments": self._topics(state)}
+        return {name: np.asarray(value) for name, value in plain.items()}
