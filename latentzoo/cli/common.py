@@ -1,11 +1,16 @@
 """Options and habits that the commands share."""
 
+import dataclasses
+import functools
+import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+import latentzoo as lz
 
 _INTERRUPTED = 130
 
@@ -17,16 +22,74 @@ def option(help: str, panel: str | None = None) -> Any:
 
 Out = Annotated[Path, option("Where to save the fit, as netCDF.")]
 Seed = Annotated[int, option("The same seed gives the same result.")]
+Columns = Annotated[
+    list[str] | None, option("A column to model; repeat it for several.", "Reading")
+]
 Encoding = Annotated[str, option("The text encoding.", "Reading")]
-Draws = Annotated[int | None, option("Draws a chain; 1000 by default.", "Sampling")]
-Warmup = Annotated[int | None, option("Sweeps of warm-up; 500 by default.", "Sampling")]
-Thin = Annotated[int | None, option("Sweeps a draw.", "Sampling")]
-Chains = Annotated[int | None, option("4 by default.", "Sampling")]
 
 
 def given(**options: Any) -> dict[str, Any]:
     """Return the options that the user set."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the options of each group, and pass it the group's result under that name."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+        shared = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @functools.wraps(command)
+        def run(**options: Any) -> Any:
+            results = {
+                name: groups[name](**{n: options[n] for n in shared[name]}) for name in groups
+            }
+            return command(**{p.name: options[p.name] for p in own}, **results)
+
+        every = {p.name: p for p in [*own, *(p for some in shared.values() for p in some.values())]}
+        flat = [p.replace(kind=p.KEYWORD_ONLY) for p in every.values()]
+        run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in flat}
+        return run
+
+    return decorate
+
+
+def engine_options(
+    engine: Annotated[str | None, option("gibbs, nuts, vi, em, map or direct.", "Engine")] = None,
+    backend: Annotated[str | None, option("numpyro, pymc, or for LDA's VI jax.", "Engine")] = None,
+    method: Annotated[str | None, option("Which of a model's Gibbs samplers.", "Engine")] = None,
+    draws: Annotated[int | None, option("Draws a chain; 1000 by default.", "Engine")] = None,
+    warmup: Annotated[int | None, option("Sweeps of warm-up; 500 by default.", "Engine")] = None,
+    thin: Annotated[int | None, option("Sweeps a draw.", "Engine")] = None,
+    chains: Annotated[int | None, option("4 by default.", "Engine")] = None,
+    restarts: Annotated[int | None, option("Starts for EM.", "Engine")] = None,
+    batch_size: Annotated[int | None, option("Documents in a step of VI.", "Engine")] = None,
+) -> Callable[[Any, Any], Any]:
+    """Return a function from a model and data to their default engine, with these changes."""
+    from latentzoo.data.checks import check_choice
+
+    options = given(backend=backend, method=method, restarts=restarts, batch_size=batch_size)
+    options |= given(draws=draws, warmup=warmup, thin=thin, chains=chains)
+    kinds = {
+        kind.__name__.lower(): kind for kind in (lz.Gibbs, lz.NUTS, lz.VI, lz.EM, lz.MAP, lz.Direct)
+    }
+    check_choice("--engine", engine and engine.lower(), [*kinds, None][: len(kinds) + (not engine)])
+
+    def choose(model: Any, data: Any) -> Any:
+        usual = model.default_engine(data)
+        chosen = (
+            usual
+            if engine is None or isinstance(usual, kinds[engine.lower()])
+            else kinds[engine.lower()]()
+        )
+        if unused := options.keys() - {field.name for field in dataclasses.fields(chosen)}:
+            name = type(chosen).__name__.lower()
+            raise ValueError(f"--{min(unused).replace('_', '-')} does not apply to --engine {name}")
+        return dataclasses.replace(chosen, **options)
+
+    return choose
 
 
 def check_out(out: Path) -> None:
@@ -38,8 +101,12 @@ def check_out(out: Path) -> None:
         raise ValueError(f"{out} exists and is not a saved fit; choose another --out")
 
 
-def finish(fit: Any, out: Path, show: Callable[[Any], None]) -> None:
-    """Save and print a new fit."""
+def finish(
+    model: Any, data: Any, engine: Any, seed: int, out: Path, show: Callable[[Any], None]
+) -> None:
+    """Fit a model with the engine that ``engine(model, data)`` returns, then save and print it."""
+    model, data, _ = model.prepare(data, None, None)
+    fit = model.fit(data, engine(model, data), seed=seed)
     fit.save(out)
     show(fit)
     if fit.ended == "interrupted":

@@ -7,123 +7,146 @@ from typing import Annotated, Any
 import typer
 
 import latentzoo as lz
+from latentzoo.cli import labels
 from latentzoo.cli.common import (
-    Chains,
-    Draws,
+    Columns,
     Encoding,
     Out,
     Seed,
-    Thin,
-    Warmup,
     check_out,
+    engine_options,
     finish,
     given,
     option,
+    with_options,
 )
 
 CsvPath = Annotated[Path, typer.Argument(help="A CSV file with a row for each observation.")]
-Columns = Annotated[
-    list[str] | None, option("A column to model; repeat it for several.", "Reading")
-]
-SequenceColumn = Annotated[str | None, option("The column that tells sequences apart.", "Reading")]
-TimeColumn = Annotated[str | None, option("The column to sort each sequence by.", "Reading")]
 Covariance = Annotated[str | None, option("full, the default; tied, diagonal or spherical.")]
-Engine = Annotated[str, option("em, gibbs, nuts or vi.")]
-Restarts = Annotated[int | None, option("Starts for EM; 16 by default.")]
+Emission = Annotated[
+    str | None, option("gaussian, the default; poisson, categorical or multinomial.")
+]
 
 _MOST_SHOWN = 30
 
 
-def _engine(name: str, **options: Any) -> Any:
-    from latentzoo.data.checks import check_choice
+def column_options(
+    column: Columns = None,
+    sequence_column: Annotated[
+        str | None, option("The column that tells sequences apart.", "Reading")
+    ] = None,
+    time_column: Annotated[
+        str | None, option("The column to sort each sequence by.", "Reading")
+    ] = None,
+    encoding: Encoding = "utf-8-sig",
+) -> dict[str, Any]:
+    """Return the options of `read_sequences`."""
+    roles = given(sequence_column=sequence_column, time_column=time_column)
+    return {"columns": column, "encoding": encoding, **roles}
 
-    kinds = {kind.__name__.lower(): kind for kind in (lz.EM, lz.Gibbs, lz.NUTS, lz.VI, lz.Direct)}
-    check_choice("--engine", name.lower(), kinds)
-    kind, options = kinds[name.lower()], given(**options)
-    if unused := options.keys() - {field.name for field in dataclasses.fields(kind)}:
-        raise ValueError(f"--{min(unused)} does not apply to --engine {name}")
-    return kind(**options)
+
+def _family(emission: str | None, covariance: str | None) -> Any:
+    if covariance is not None and emission not in (None, "gaussian"):
+        raise ValueError("--covariance applies only to Gaussian emissions")
+    return (emission or "gaussian") if covariance is None else lz.Gaussian(covariance=covariance)
 
 
+@with_options(engine=engine_options, columns=column_options)
 def fit_hmm(
     path: CsvPath,
     out: Out,
-    states: Annotated[int, option("The number of hidden states.")] = 2,
-    emission: Annotated[str, option("gaussian, poisson, categorical or multinomial.")] = "gaussian",
+    states: Annotated[int | None, option("The number of states: 2, or one for each tag.")] = None,
+    emission: Emission = None,
     covariance: Covariance = None,
     sticky: Annotated[float, option("Extra prior weight on staying in a state.")] = 0,
     stationary: Annotated[bool, option("Start from the stationary distribution.")] = False,
     stop: Annotated[bool, option("Model where sequences end.")] = False,
-    engine: Engine = "em",
-    restarts: Restarts = None,
     seed: Seed = 0,
-    draws: Draws = None,
-    warmup: Warmup = None,
-    thin: Thin = None,
-    chains: Chains = None,
-    column: Columns = None,
-    sequence_column: SequenceColumn = None,
-    time_column: TimeColumn = None,
     state_column: Annotated[str | None, option("The column of known states.", "Reading")] = None,
-    encoding: Encoding = "utf-8-sig",
+    format: Annotated[
+        str | None, option("For tagged sentences, conllu or columns.", "Reading")
+    ] = None,
+    tag: labels.Tag = "upos",
+    *,
+    engine: Any,
+    columns: Any,
 ) -> None:
-    """Fit a hidden Markov model. Ctrl-C saves what has been found."""
-    if covariance is not None and emission != "gaussian":
-        raise ValueError("--covariance applies only to Gaussian emissions")
-    family = emission if covariance is None else lz.Gaussian(covariance=covariance)
-    model = lz.HMM(states, family, sticky=sticky, stationary=stationary, stop=stop)
-    how = _engine(engine, restarts=restarts, draws=draws, warmup=warmup, thin=thin, chains=chains)
-    if sticky and isinstance(how, lz.EM):
-        how = dataclasses.replace(how, map=True)  # maximum likelihood would ignore the prior
+    """Fit a hidden Markov model, or to tagged sentences a tagger. Ctrl-C saves what is found."""
+    from latentzoo.data.tagged import is_conllu
+
+    family, size = _family(emission, covariance), 2
     check_out(out)
-    roles = given(
-        sequence_column=sequence_column, time_column=time_column, state_column=state_column
-    )
-    data = lz.read_sequences(path, column, encoding=encoding, **roles)
-    finish(model.fit(data, how, seed=seed), out, show)
+    if format is not None or is_conllu(path):
+        data = labels.read_training(path, format, tag, columns["encoding"])
+        family, size = emission or "categorical", len(data.state_names)
+    else:
+        data = lz.read_sequences(path, state_column=state_column, **columns)
+    options: Any = {"sticky": sticky, "stationary": stationary, "stop": stop}
+    model = lz.HMM(size if states is None else states, family, **options)
+
+    def with_prior(model: Any, data: Any) -> Any:  # maximum likelihood would ignore --sticky
+        chosen = engine(model, data)
+        return (
+            dataclasses.replace(chosen, map=True)
+            if sticky and isinstance(chosen, lz.EM)
+            else chosen
+        )
+
+    finish(model, data, with_prior, seed, out, show)
 
 
+@with_options(engine=engine_options, columns=column_options)
+def fit_hdp_hmm(
+    path: CsvPath,
+    out: Out,
+    max_states: Annotated[int, option("More states than the data need.")] = 20,
+    emission: Emission = None,
+    covariance: Covariance = None,
+    sticky: Annotated[float | None, option("Extra prior weight on staying in a state.")] = None,
+    seed: Seed = 0,
+    *,
+    engine: Any,
+    columns: Any,
+) -> None:
+    """Fit a sticky HDP-HMM, which finds the number of states."""
+    model = lz.HDPHMM(max_states, _family(emission, covariance), **given(sticky=sticky))
+    check_out(out)
+    finish(model, lz.read_sequences(path, **columns), engine, seed, out, show)
+
+
+@with_options(engine=engine_options, columns=column_options)
 def fit_markov_chain(
     path: CsvPath,
     out: Out,
     order: Annotated[int, option("How many earlier states the next depends on.")] = 1,
     concentration: Annotated[float | None, option("The prior's weight on each move.")] = None,
-    engine: Annotated[str, option("direct, the exact posterior; em, nuts or vi.")] = "direct",
     seed: Seed = 0,
-    column: Columns = None,
-    sequence_column: SequenceColumn = None,
-    time_column: TimeColumn = None,
-    encoding: Encoding = "utf-8-sig",
+    *,
+    engine: Any,
+    columns: Any,
 ) -> None:
     """Fit a Markov chain to a column of states."""
     model = lz.MarkovChain(order, concentration=concentration)
-    how = None if engine.lower() == "direct" else _engine(engine)
     check_out(out)
-    roles = given(sequence_column=sequence_column, time_column=time_column)
-    data = lz.read_sequences(path, column, encoding=encoding, **roles)
-    finish(model.fit(data, how, seed=seed), out, show)
+    finish(model, lz.read_sequences(path, **columns), engine, seed, out, show)
 
 
+@with_options(engine=engine_options)
 def fit_gaussian_mixture(
     path: CsvPath,
     out: Out,
     components: Annotated[int, option("The number of components.")] = 2,
     covariance: Covariance = None,
-    engine: Engine = "em",
-    restarts: Restarts = None,
     seed: Seed = 0,
-    draws: Draws = None,
-    warmup: Warmup = None,
-    thin: Thin = None,
-    chains: Chains = None,
     column: Columns = None,
     encoding: Encoding = "utf-8-sig",
+    *,
+    engine: Any,
 ) -> None:
     """Fit a Gaussian mixture, by default to every column. Ctrl-C saves what has been found."""
     model = lz.GaussianMixture(components, covariance=covariance)
-    how = _engine(engine, restarts=restarts, draws=draws, warmup=warmup, thin=thin, chains=chains)
     check_out(out)
-    finish(model.fit(lz.read_table(path, column, encoding=encoding), how, seed=seed), out, show)
+    finish(model, lz.read_table(path, column, encoding=encoding), engine, seed, out, show)
 
 
 def show(fit: Any) -> None:
@@ -145,34 +168,25 @@ def _table(values: Any) -> str:
     return table.to_string(float_format="{:.5g}".format, max_rows=_MOST_SHOWN, max_cols=_MOST_SHOWN)
 
 
-def predict(
-    fit: Any,
-    path: Path,
-    steps: int | None,
-    columns: list[str] | None,
-    sequence_column: str | None,
-    time_column: str | None,
-    encoding: str,
-) -> Any:
-    """Return each row's state and its probabilities, or forecasts. Columns default to the fit's."""
-    columns = columns or fit.data.features
+def read_like(fit: Any, path: Path, options: dict[str, Any]) -> Any:
+    """Read new data. The columns and their roles default to the fit's."""
+    columns, encoding = options["columns"] or fit.data.features, options["encoding"]
     if isinstance(fit.data, lz.Table):
-        data: Any = lz.read_table(path, columns, encoding=encoding)
+        return lz.read_table(path, columns, encoding=encoding)
+    own = zip(("sequence_column", "time_column"), fit.data.roles, strict=True)
+    roles = {role: options.get(role, name) or None for role, name in own}
+    return lz.read_sequences(path, columns, encoding=encoding, **roles)
+
+
+def predict(fit: Any, data: Any, steps: int | None) -> Any:
+    """Return each row's state and its probabilities, or forecasts."""
+    if isinstance(data, lz.Table):
         table = _side_by_side(fit.predict(data), fit.predict_proba(data))
+    elif steps is None and hasattr(fit, "decode"):
+        table = _side_by_side(fit.decode(data), fit.smooth(data))
     else:
-        asked = zip(
-            ("sequence_column", "time_column"),
-            (sequence_column, time_column),
-            fit.data.roles,
-            strict=True,
-        )
-        roles = {role: (own if name is None else name) or None for role, name, own in asked}
-        data = lz.read_sequences(path, columns, encoding=encoding, **roles)
-        if steps is None and isinstance(fit.model, lz.HMM):
-            table = _side_by_side(fit.decode(data), fit.smooth(data))
-        else:
-            table = fit.forecast(data, steps=1 if steps is None else steps)
-            table.columns = [" ".join(map(str, c)) if isinstance(c, tuple) else c for c in table]
+        table = fit.forecast(data, steps=1 if steps is None else steps)
+        table.columns = [" ".join(map(str, c)) if isinstance(c, tuple) else c for c in table]
     return table if any(table.index.names) else table.rename_axis("row")
 
 

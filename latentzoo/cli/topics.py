@@ -1,6 +1,6 @@
 """The commands' work on topic models."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,87 +8,210 @@ import typer
 
 import latentzoo as lz
 from latentzoo.cli.common import (
-    Chains,
-    Draws,
     Encoding,
     Out,
     Seed,
-    Thin,
-    Warmup,
     check_out,
+    engine_options,
     finish,
     given,
     option,
+    with_options,
+    write_csv,
 )
 
 CorpusPath = Annotated[
     Path, typer.Argument(help="A folder of text files, or a lines, CSV, JSON Lines or LDA-C file.")
 ]
-Format = Annotated[str | None, option("folder, lines, csv, jsonl or ldac.", "Reading")]
-TextColumn = Annotated[str, option("The column or key that holds the text.", "Reading")]
-IdColumn = Annotated[str | None, option("The column or key that labels documents.", "Reading")]
-Vocabulary = Annotated[Path | None, option("The word list of an LDA-C file.", "Reading")]
+Format = Annotated[
+    str | None, option("folder, lines, csv, jsonl or ldac; for tags, conllu or columns.", "Reading")
+]
+Topics = Annotated[int, option("The number of topics.")]
+Concentration = Annotated[float | None, option("Fix this concentration; by default it is sampled.")]
 
 
-def fit_lda(
-    path: CorpusPath,
-    out: Out,
-    topics: Annotated[int, option("The number of topics.")] = 20,
-    alpha: Annotated[float | None, option("Fix alpha; by default it is sampled.")] = None,
-    eta: Annotated[float, option("The topics' concentration.")] = 0.01,
-    seed: Seed = 0,
-    draws: Draws = None,
-    warmup: Warmup = None,
-    thin: Thin = None,
-    chains: Chains = None,
+def reading_options(
     format: Format = None,
-    text_column: TextColumn = "text",
-    id_column: IdColumn = None,
-    vocabulary: Vocabulary = None,
+    text_column: Annotated[
+        str, option("The column or key that holds the text.", "Reading")
+    ] = "text",
+    id_column: Annotated[
+        str | None, option("The column or key that labels documents.", "Reading")
+    ] = None,
+    vocabulary: Annotated[Path | None, option("The word list of an LDA-C file.", "Reading")] = None,
     encoding: Encoding = "utf-8-sig",
+) -> dict[str, Any]:
+    """Return the options of `read_corpus` that say how to read a file."""
+    return dict(locals())
+
+
+def word_options(
     language: Annotated[str | None, option("en, the default.", "Words")] = None,
     stemmer: Annotated[str | None, option("porter or snowball.", "Words")] = None,
     stop_words: Annotated[Path | None, option("A file to replace the stop list.", "Words")] = None,
     min_df: Annotated[int | None, option("Drop words in fewer documents.", "Words")] = None,
     max_df: Annotated[float | None, option("Drop words in a larger share.", "Words")] = None,
     max_words: Annotated[int | None, option("Keep only the commonest words.", "Words")] = None,
+) -> dict[str, Any]:
+    """Return the options of `read_corpus` that say how text becomes words."""
+    listed = stop_words and stop_words.read_text("utf-8-sig").split()
+    pruning = given(min_df=min_df, max_df=max_df, max_words=max_words)
+    return given(language=language, stemmer=stemmer, stop_words=listed) | pruning
+
+
+def lda(
+    topics: Topics = 20,
+    alpha: Concentration = None,
+    eta: Annotated[float, option("The topics' concentration.")] = 0.01,
+    seed_words: Annotated[
+        list[str] | None, option("Words, parted by commas, that anchor the next topic; repeatable.")
+    ] = None,
+) -> Any:
+    """Fit latent Dirichlet allocation. Ctrl-C saves what has been sampled."""
+    seeds = [words.replace(",", " ").split() for words in seed_words or ()]
+    return lz.LDA(topics, alpha=alpha, eta=eta, seed_words=seeds)
+
+
+def hdp(
+    max_topics: Annotated[int | None, option("Truncate it; by default Gibbs makes room.")] = None,
+    alpha: Concentration = None,
+    gamma: Concentration = None,
+    eta: Concentration = None,
+) -> Any:
+    """Fit a hierarchical Dirichlet process, which finds the number of topics."""
+    return lz.HDP(max_topics, alpha=alpha, gamma=gamma, eta=eta)
+
+
+def plsa(topics: Topics = 20) -> Any:
+    """Fit probabilistic latent semantic analysis, by tempered EM."""
+    return lz.PLSA(topics)
+
+
+def unigram() -> Any:
+    """Fit one distribution to all the words, as a baseline."""
+    return lz.Unigram()
+
+
+def unigram_mixture(topics: Topics = 20) -> Any:
+    """Fit a mixture of unigrams, which gives each document one topic."""
+    return lz.UnigramMixture(topics)
+
+
+def lsa(components: Annotated[int, option("The number of components.")] = 100) -> Any:
+    """Fit latent semantic analysis: a truncated SVD of the TF-IDF matrix."""
+    return lz.LSA(components)
+
+
+def tfidf() -> Any:
+    """Index a corpus by TF-IDF, for the command similar."""
+    return lz.TFIDF()
+
+
+MODELS: dict[str, Callable[..., Any]] = {
+    build.__name__.replace("_", "-"): build
+    for build in (lda, hdp, plsa, unigram, unigram_mixture, lsa, tfidf)
+}
+
+
+def fit_command(build: Callable[..., Any]) -> Callable[..., None]:
+    """Return the command that fits the model that `build` makes from its options."""
+
+    def fit(
+        path: CorpusPath,
+        out: Out,
+        seed: Seed = 0,
+        *,
+        model: Any,
+        engine: Any,
+        reading: Any,
+        words: Any,
+    ) -> None:
+        check_out(out)
+        finish(model, lz.read_corpus(path, **reading, **words), engine, seed, out, show)
+
+    fit.__doc__ = build.__doc__
+    return with_options(
+        model=build, engine=engine_options, reading=reading_options, words=word_options
+    )(fit)
+
+
+@with_options(engine=engine_options, reading=reading_options, words=word_options)
+def choose(
+    path: CorpusPath,
+    model: Annotated[
+        list[str] | None, option("A model to try, lda by default; repeatable.")
+    ] = None,
+    topics: Annotated[str, option("Numbers of topics, such as 10,20,50 or 2-8.")] = "5,10,20,40",
+    test_share: Annotated[float, option("The share of the documents to hold out.")] = 0.2,
+    seed: Seed = 0,
+    *,
+    engine: Any,
+    reading: Any,
+    words: Any,
 ) -> None:
-    """Fit latent Dirichlet allocation by Gibbs sampling. Ctrl-C saves what has been sampled."""
-    model = lz.LDA(topics, alpha=alpha, eta=eta)
-    check_out(out)
-    preparation = given(
-        language=language,
-        stemmer=stemmer,
-        stop_words=stop_words and stop_words.read_text("utf-8-sig").split(),
-        min_df=min_df,
-        max_df=max_df,
-        max_words=max_words,
+    """Rank topic models, and numbers of topics, by held-out perplexity."""
+    from latentzoo.data.checks import check_choice
+
+    try:
+        ranges = [[int(end) for end in part.split("-", 1)] for part in topics.split(",")]
+    except ValueError:
+        raise ValueError(f"--topics must look like 10,20,50 or 2-8, not {topics!r}") from None
+    sizes = [size for ends in ranges for size in range(ends[0], min(ends[-1], 10**5) + 1)]
+    for name in (names := [name.lower() for name in model or ["lda"]]):
+        check_choice("--model", name, [name for name in MODELS if name not in ("lsa", "tfidf")])
+    corpus, models = lz.read_corpus(path, **reading, **words), {n: MODELS[n]() for n in names}
+    candidates = {
+        name: (one, None if name == "unigram" else engine(one, corpus))
+        for name, one in models.items()
+    }
+    print(repr(lz.choose(candidates, corpus, num_topics=sizes, test_share=test_share, seed=seed)))
+
+
+def similar(
+    file: Annotated[Path, typer.Argument(help="A saved fit of a corpus.")],
+    query: Annotated[str | None, typer.Argument(help="Text to find documents like.")] = None,
+    doc: Annotated[str | None, option("Find documents like the one with this id.")] = None,
+    word: Annotated[str | None, option("Find words like this one.")] = None,
+    count: Annotated[int, option("The number of rows.")] = 10,
+) -> None:
+    """Write, as CSV, the documents most like a query or a document, or the words most like a word."""
+    fit = lz.load(file)
+    if not isinstance(fit.data, lz.Corpus):
+        raise ValueError(f"similar is for fits of a corpus, not for {type(fit.model).__name__}")
+    ids, words = ({str(name): name for name in x} for x in (fit.data.ids, fit.data.vocabulary))
+    tokens = (
+        query if query is None or fit.data.preparation else [words.get(w, w) for w in query.split()]
     )
-    corpus = lz.read_corpus(
-        path,
-        format=format,
-        text_column=text_column,
-        id_column=id_column,
-        vocabulary=vocabulary,
-        encoding=encoding,
-        **preparation,
-    )
-    sampling = given(draws=draws, warmup=warmup, thin=thin, chains=chains)
-    fit = model.fit(corpus, replace(model.default_engine(corpus), **sampling), seed=seed)
-    finish(fit, out, show)
+    table = fit.similar(tokens, count, doc=ids.get(doc, doc), word=words.get(word, word))  # type: ignore[arg-type]
+    write_csv(table.set_index(table.columns[0]), None)
 
 
 def show(fit: Any, num_words: int = 10) -> None:
     """Print a fit's topics."""
-    rows = fit.topics(num_words).itertuples()
-    print(f"{fit!r}\n\ntopic  weight  stability  words")
-    for topic, weight, stability, words in rows:
-        shown = f"{stability:.2f}" if len(fit.chains) > 1 else "-"
-        print(f"{topic:5}  {weight:6.1%}  {shown:>9}  {words}")
+    print(repr(fit))
+    if hasattr(fit, "topics"):
+        print("\ntopic  weight  stability  words")
+        for topic, weight, stability, words in fit.topics(num_words).itertuples():
+            shown = f"{stability:.2f}" if len(fit.chains) > 1 else "-"
+            print(f"{topic:5}  {weight:6.1%}  {shown:>9}  {words}")
 
 
-def predict(fit: Any, path: Path, seed: int, **reading: Any) -> Any:
+def predict(fit: Any, path: Path, seed: int, reading: dict[str, Any]) -> Any:
     """Return the topic proportions of the documents in a file."""
+    if not hasattr(fit, "transform"):
+        raise ValueError("a TF-IDF space has no topics to predict; use the command similar")
     corpus = fit.data.encode(lz.read_corpus(path, **reading))
     table = fit.transform(corpus, seed=seed).add_prefix("topic_")
     return table.assign(num_tokens=corpus.lengths, num_unknown=corpus.num_unknown)
+
+
+def score(fit: Any, path: Path, seed: int, reading: dict[str, Any]) -> dict[str, float]:
+    """Return the perplexity of the documents in a file, and the topics' coherence in them."""
+    if not hasattr(fit, "topics"):
+        raise ValueError("a TF-IDF space has nothing to score")
+    corpus, scores = lz.read_corpus(path, **reading), {}
+    if hasattr(fit, "complete"):
+        perplexity = fit.perplexity(corpus, seed=seed)
+        scores = {"perplexity": float(perplexity), **vars(perplexity)}
+    each = fit.coherence(corpus if corpus.texts is None else corpus.texts).mean()
+    return scores | each.to_dict() | {"diversity": fit.diversity()}

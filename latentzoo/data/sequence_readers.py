@@ -54,7 +54,7 @@ def read_sequences(
         "time_column": time_column,
         "state_column": state_column,
     }
-    frame, chosen, found = _read(Path(path).expanduser(), columns, roles, encoding)
+    frame, chosen, found = read_columns(Path(path).expanduser(), columns, roles, encoding)
     if columns is None and len(chosen) > 1:
         raise ValueError(
             f"{path} has the columns {', '.join(map(repr, chosen[:20]))}; say which to model"
@@ -85,18 +85,18 @@ def read_table(
     encoding: str = "utf-8-sig",
 ) -> Table:
     """Read independent rows from a CSV file: the given columns, or else all that have a name."""
-    frame, chosen, _ = _read(Path(path).expanduser(), columns, {}, encoding)
+    frame, chosen, _ = read_columns(Path(path).expanduser(), columns, {}, encoding)
     return Table.of(frame[chosen].reset_index(drop=True))
 
 
-def _read(
-    path: Path, columns: Any, roles: dict[str, Any], encoding: str
+def read_columns(
+    path: Path, columns: Any, roles: dict[str, Any], encoding: str, as_text: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, list[str], dict[str, str]]:
     """Return the needed columns by line number, the names of the observed ones, and the roles."""
     wanted = [columns] if isinstance(columns, str) else list(map(str, columns or ()))
     roles = {option: name for option, name in roles.items() if name is not None}
     first = next(iter([*wanted, *roles.values()]), None)
-    header, delimiter, read_rows = files.read_csv(path, encoding, first, short_cells=True)
+    header, delimiter, read_rows = files.read_csv(path, encoding, first, short_cells=not as_text)
     header = [name.strip() for name in header]
     if not (named := list(filter(None, header))):
         raise ValueError(f"{path} holds no rows")
@@ -113,7 +113,10 @@ def _read(
     frame = {}
     for name, position in positions.items():
         cells = pd.Series([row[position].strip() for row in rows.values()], list(rows), object)
-        is_id = name == found.get("sequence_column")  # "NA" and "007" are fine names
+        # "NA" and "007" are fine names
+        is_id = name in map(found.get, ("sequence_column", "label_column")) or bool(
+            files.matches(as_text, name)
+        )
         frame[name] = cells.where(cells != "") if is_id else _typed(cells, delimiter, path)
     table = pd.DataFrame(frame)
     table.attrs["is_all_values"] = len(chosen) == len(header)

@@ -90,7 +90,7 @@ def _turn(
         sweeps = range(done, min(due, done + max(1, done - begun)))  # calls double in length
         state, done = sampler.step(state, key, sweeps), sweeps.stop
         if done == due:
-            snapshot = is_wanted(index, sampler.snapshot_bytes)
+            snapshot = bool(sampler.snapshot_bytes) and is_wanted(index, sampler.snapshot_bytes)
             state, draw = sampler.draw(state, snapshot)
             draws.append(draw)
     return state, done, draws
@@ -130,7 +130,7 @@ class _Running:
         if not self.trace:
             # Stopped in warm-up: show where it got to, and leave that out of `saved`.
             saved = copy.deepcopy(saved)
-            state, draw = self.sampler.draw(self.state, True)
+            state, draw = self.sampler.draw(self.state, bool(self.sampler.snapshot_bytes))
             self.record(state, self.done, [draw])
         return Chain(
             trace=stack(self.trace),
@@ -184,5 +184,6 @@ def stack(rows: Sequence[Arrays]) -> Arrays:
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:
     if len(shapes := set(map(np.shape, arrays))) > 1:
-        arrays = [np.pad(array, (0, max(shapes)[0] - len(array))) for array in arrays]
+        largest = np.max(list(shapes), axis=0)
+        arrays = [np.pad(x, np.outer(largest - x.shape, [0, 1])) for x in arrays]
     return np.array(arrays)

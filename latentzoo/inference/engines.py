@@ -19,6 +19,7 @@ from latentzoo.inference.protocols import (
     MeanField,
     SupportsEM,
     SupportsGibbs,
+    SupportsMAP,
     SupportsTempering,
     sizes,
 )
@@ -32,6 +33,12 @@ _SETTLED_BOUND = 1e-3  # the gain a token, in a pass, at which closed-form VI st
 def _check_counts(engine: Any, **least: int) -> None:
     for name, limit in least.items():
         settle(engine, **{name: whole_number(name, getattr(engine, name), least=limit)})
+
+
+def _check_tolerance(engine: Any) -> None:
+    if not isinstance(engine.tolerance, Real) or not 0 <= float(engine.tolerance) < np.inf:
+        raise ValueError(f"tolerance must be zero or more, not {engine.tolerance!r}")
+    settle(engine, tolerance=float(engine.tolerance))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +86,7 @@ class Gibbs:
         """Return the chains, and how the run ended."""
         sampler = model.gibbs_sampler(data, self.method, options.init)
         if not sampler.snapshot_bytes:
-            _refuse_many_draws(sum(sizes(model, data).values()), self.draws * self.chains)
+            refuse_many_draws(sum(sizes(model, data).values()), self.draws * self.chains)
         return run_chains("Gibbs", sampler, self.schedule, starts or [None] * self.chains, options)
 
 
@@ -124,7 +131,7 @@ class NUTS:
         chains, ended = _backend(self.backend).nuts(
             model, data, self.schedule, starts, self.target_accept, options
         )
-        return _complete(model, data, chains, options.seed), ended
+        return complete(model, data, chains, options.seed), ended
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,14 +184,14 @@ class VI:
         chain, ended = _backend(self.backend).vi(
             model, data, start, self.max_steps, draws, options, **batches
         )
-        return _complete(model, data, [chain], options.seed), ended
+        return complete(model, data, [chain], options.seed), ended
 
     def _in_closed_form(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         if not isinstance(model, MeanField):
             raise ValueError(
                 f"{type(model).__name__} has no closed-form VI; use backend 'numpyro' or 'pymc'"
             )
-        _refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
+        refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
         climber = model.mean_field(data, self.batch_size, options.init)
         top, ended = climb("VI", climber, 1, self.max_steps, _SETTLED_BOUND, options)
         values, means = climber.summarise(row(top.trace, 0))
@@ -224,15 +231,12 @@ class EM:
 
     def __post_init__(self) -> None:
         _check_counts(self, restarts=1, max_iterations=0)
-        if not isinstance(self.tolerance, Real) or not 0 <= self.tolerance < np.inf:
-            raise ValueError(f"tolerance must be zero or more, not {self.tolerance!r}")
+        _check_tolerance(self)
         for name in ("map", "tempered"):
             check_choice(name, getattr(self, name), (False, True))
         if self.map and self.tempered:
             raise ValueError("choose map or tempered, not both")
-        settle(
-            self, tolerance=float(self.tolerance), map=bool(self.map), tempered=bool(self.tempered)
-        )
+        settle(self, map=bool(self.map), tempered=bool(self.tempered))
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the best restart as a chain of one draw, and how it ended."""
@@ -246,7 +250,39 @@ class EM:
         chain, ended = climb("EM", climber, restarts, self.max_iterations, tolerance, options)
         if self.tempered:
             chain.state["temperature"] = chain.trace["temperature"][0]
-        return _complete(model, data, [chain], options.seed), ended
+        return complete(model, data, [chain], options.seed), ended
+
+
+@dataclass(frozen=True, kw_only=True)
+class MAP:
+    """The maximum of the posterior density, by L-BFGS.
+
+    Parameters
+    ----------
+    max_iterations : int
+    tolerance : float
+        It has converged when a step promises to gain less than this share of the objective.
+    """
+
+    max_iterations: int = 2000
+    tolerance: float = 1e-14
+
+    requires: ClassVar[type] = SupportsMAP
+
+    def __post_init__(self) -> None:
+        _check_counts(self, max_iterations=0)
+        _check_tolerance(self)
+
+    def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
+        """Return the maximum as a chain of one draw, and how the run ended."""
+        from latentzoo.inference.quasi_newton import maximise
+
+        objective = model.objective(data, options.init)
+        point, history, ended = maximise(
+            objective, self.max_iterations, self.tolerance, options.progress
+        )
+        trace = {name: value[None] for name, value in objective.params(point).items()}
+        return [Chain(trace, {}, {}, state={"history": history})], ended
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,7 +298,7 @@ class Direct:
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return one chain of independent draws, and how the run ended."""
-        _refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
+        refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
         rng = np.random.default_rng(chain_key(options.seed, 0))
         draws, means = model.posterior(data, self.draws, rng)
         return [
@@ -275,19 +311,20 @@ class Given:
     """Stands for the engine of a fit that ``with_params`` made from given values."""
 
 
-Engine = Gibbs | NUTS | VI | EM | Direct
+Engine = Gibbs | NUTS | VI | EM | MAP | Direct
 _RUNNABLE = get_args(Engine)
 ENGINES: dict[str, type] = {engine.__name__: engine for engine in (*_RUNNABLE, Given)}
 
 
+def supports(model: Any, kind: Any) -> bool:
+    """Tell whether a model can be fitted by this class of engine."""
+    return kind in _RUNNABLE and isinstance(model, kind.requires) and kind not in model.lacks
+
+
 def check_supported(model: Any, engine: Any) -> None:
     """Raise a ValueError that lists the model's engines unless this is one of them."""
-
-    def supports(kind: Any) -> bool:
-        return kind in _RUNNABLE and isinstance(model, kind.requires) and kind not in model.lacks
-
-    if not supports(type(engine)):
-        names = ", ".join(f"{kind.__name__}()" for kind in filter(supports, _RUNNABLE))
+    if not supports(model, type(engine)):
+        names = ", ".join(f"{kind.__name__}()" for kind in _RUNNABLE if supports(model, kind))
         raise ValueError(f"{type(model).__name__} can be fitted by {names}, not by {engine!r}")
 
 
@@ -313,10 +350,11 @@ def _refuse_large(
             f"operations a gradient, against limits of {most_parameters:,} and {most_cost:,}. "
             f"{advice}."
         )
-    _refuse_many_draws(parameters, draws)
+    refuse_many_draws(parameters, draws)
 
 
-def _refuse_many_draws(parameters: int, draws: int) -> None:
+def refuse_many_draws(parameters: int, draws: int) -> None:
+    """Raise a ValueError if the draws would take over 1 GiB."""
     if 8 * parameters * draws > MAX_DRAW_BYTES:
         raise ValueError(
             f"{draws:,} draws of {parameters:,} parameters would take over 1 GiB; "
@@ -329,7 +367,7 @@ def _first_values(model: Declared, data: Any, chains: int, options: Options) -> 
     return [model.first_values(data, options.init, np.random.default_rng(key)) for key in keys]
 
 
-def _complete(model: Any, data: Any, chains: list[Chain], seed: int) -> list[Chain]:
+def complete(model: Any, data: Any, chains: list[Chain], seed: int) -> list[Chain]:
     """Keep the model's own parameters, add those it derives, and undo switching within chains."""
     completed = []
     for number, chain in enumerate(chains):

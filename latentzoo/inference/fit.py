@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,12 +18,13 @@ from latentzoo.inference import diagnostics, storage
 from latentzoo.inference.chains import Chain, Options, row
 from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import Draws
-from latentzoo.inference.engines import EM, VI, Direct, Engine, Gibbs, Given
+from latentzoo.inference.engines import EM, MAP, VI, Direct, Engine, Gibbs, Given
 from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import align_chains, match, reorder
 from latentzoo.inference.trust import describe
 
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
+MINOR = 0.01  # the share of the data below which a label that may go unused is not judged
 
 
 class Fit:
@@ -107,7 +109,21 @@ class Fit:
         return pd.Series(mean, index, name="stability").iloc[self._shown]
 
     def _is_one_mode(self) -> bool:
-        return bool((self._agreement >= SAME_MODE).all())
+        """Where labels come and go within one mode, chains may differ in the minor ones."""
+        if (name := self.model.labels.shares) is None:
+            return bool((self._agreement >= SAME_MODE).all())
+        shares = self.chain_means(self.best_chain)[name]
+        overlaps = np.column_stack([self._agreement[:, shares >= MINOR], self._agreement @ shares])
+        return bool((overlaps >= SAME_MODE).all())
+
+    def _count_labels(self, min_share: float) -> pd.Series:
+        """Return the posterior probability of each number of labels that hold over a share."""
+        if not isinstance(min_share, Real) or not 0 <= float(min_share) < 1:
+            raise ValueError(f"min_share must be from 0 to 1, not {min_share!r}")
+        labels = self.model.labels
+        counts = (self.draws.get([labels.shares])[labels.shares].values > min_share).sum(axis=-1)
+        each = pd.Series(counts.ravel(), name=f"num_{labels.dim}s")
+        return each.value_counts(normalize=True).sort_index().rename("probability")
 
     @cached_property
     def summarised_chains(self) -> list[int]:
@@ -138,7 +154,11 @@ class Fit:
         return xr.Dataset(means, self.model.coords(self.data)).merge(self.model.constants())
 
     def _diagnosed(self) -> xr.Dataset:
-        return self.draws.get(self.model.monitored)
+        traces, labels = self.draws.get(self.model.monitored), self.model.labels
+        if labels.shares is None:
+            return traces
+        major = self._all_params[labels.shares].values >= MINOR
+        return traces.isel(dict.fromkeys(labels.dims, major), missing_dims="ignore")
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
@@ -163,9 +183,9 @@ class Fit:
     def converged(self) -> bool:
         """Whether the chains share one mode, with R-hat at most 1.05 and ESS at least 100.
 
-        There must also be no divergences. For VI and EM, whether the objective stopped rising.
+        There must also be no divergences. For an optimiser, whether the objective stopped rising.
         """
-        if isinstance(self.engine, VI | EM):
+        if isinstance(self.engine, VI | EM | MAP):
             return self.ended == "converged"
         if isinstance(self.engine, Direct | Given):
             return True
@@ -195,9 +215,9 @@ class Fit:
 
     @property
     def history(self) -> np.ndarray:
-        """For EM, the best restart's objective at its start and after each iteration."""
-        if not isinstance(self.engine, EM):
-            raise AttributeError("only an EM fit has a history")
+        """For EM and MAP, the best run's objective at its start and after each iteration."""
+        if not isinstance(self.engine, EM | MAP):
+            raise AttributeError("only an EM or MAP fit has a history")
         return self.chains[0].state["history"]
 
     def to_arviz(

@@ -1,7 +1,9 @@
 """NUTS and VI on a model's NumPyro declaration, in 64-bit mode."""
 
 import contextlib
+import functools
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +33,7 @@ from latentzoo.inference.chains import (
 )
 from latentzoo.inference.log_gamma import reparameterise
 from latentzoo.inference.numpyro_dirichlet import unwrap
+from latentzoo.inference.programs import Program, compiled, separate
 from latentzoo.inference.protocols import Arrays, Declared, Draw
 
 _BATCH = 32
@@ -69,8 +72,10 @@ def _latent_sites(declaration: Callable[..., Any]) -> dict[str, _Site]:
 
 def _unconstrained(declaration: Callable[..., Any], starts: Sequence[Arrays]) -> list[Arrays]:
     with jax.enable_x64(True):
-        convert = jax.jit(lambda values: unconstrain_fn(declaration, (), {}, values))
-        return [jax.device_get(convert(start)) if start else {} for start in starts]
+        if not any(starts):
+            return [{} for _ in starts]
+        convert = compiled(lambda values: unconstrain_fn(declaration, (), {}, values), starts[0])
+        return [jax.device_get(convert(start)) for start in starts]
 
 
 def _variances_near(potential: Callable[..., Any], point: Any) -> Any:
@@ -86,12 +91,73 @@ def _variances_near(potential: Callable[..., Any], point: Any) -> Any:
     return 1 / jnp.where(jnp.isfinite(curvature) & (curvature > 1), curvature, 1)
 
 
+def _kernel(
+    slope: Program, values: Program, warmup: int, target_accept: float, near_mode: bool
+) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return functions that start a chain and advance it, given both programs' constants."""
+
+    def potential_given(constants: Any) -> Callable[..., Any]:
+        @jax.custom_jvp
+        def potential(point: Any) -> Any:
+            return evaluate(constants, point)[0]
+
+        @potential.defjvp
+        def _(points: Any, tangents: Any) -> Any:
+            energy, gradient = evaluate(constants, points[0])
+            return energy, gradient @ tangents[0]
+
+        return potential
+
+    evaluate = jax.jit(slope)
+    start, transition = hmc(potential_fn_gen=potential_given)
+
+    def begin(constants: Any, point: Any, key: Any) -> Any:
+        scales = _variances_near(potential_given(constants[0]), point) if near_mode else None
+        options = {"target_accept_prob": target_accept, "inverse_mass_matrix": scales}
+        state = start(point, warmup, rng_key=key, model_args=constants[:1], **options)
+        return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), state)  # not weak
+
+    def advance(constants: Any, state: Any, count: Any) -> Any:
+        def report(state: Any) -> Any:
+            return values(constants[1], state.z), {
+                "lp": -state.potential_energy,
+                "energy": state.energy,
+                "diverging": state.diverging,
+                "n_steps": state.num_steps,
+                "acceptance_rate": state.accept_prob,
+                "step_size": state.adapt_state.step_size,
+            }
+
+        def sweep(i: Any, carry: Any) -> Any:
+            state = transition(carry[0], model_args=constants[:1])
+            return state, jax.tree.map(lambda rows, x: rows.at[i].set(x), carry[1], report(state))
+
+        rows = jax.tree.map(
+            lambda x: jnp.zeros((_BATCH, *x.shape), x.dtype), jax.eval_shape(report, state)
+        )
+        return jax.lax.fori_loop(0, count, sweep, (state, rows))
+
+    return begin, advance
+
+
+_compiling = threading.Lock()
+
+
+@functools.lru_cache(8)
+def _compiled_kernel(shapes: Any, size: int, *settings: Any) -> tuple[Any, Any]:
+    begin, advance = _kernel(*settings)
+    # `begin` stores the kernel's settings in a closure, so it is traced before `advance`.
+    first = jax.jit(begin).lower(shapes, np.zeros(size), np.zeros(2, np.uint32))
+    with ThreadPoolExecutor(1) as helper:
+        compiling = helper.submit(first.compile)
+        rest = jax.jit(advance).lower(shapes, first.out_info, 0).compile()
+        return compiling.result(), rest
+
+
 @dataclass
 class _State:
     kernel: Any  # NumPyro's, after the last of `ahead`
-    ahead: list[
-        tuple[Arrays, Arrays]
-    ]  # the values and statistics of sweeps that have been run early
+    ahead: list[tuple[Arrays, Arrays]]  # the values and statistics of sweeps that were run early
     current: Any = None
     batch: int = 1
 
@@ -111,58 +177,34 @@ class _NoUTurn:
         warmup: int,
         target_accept: float,
     ) -> None:
-        self._starts = dict(
-            zip(starts, _unconstrained(declaration, [*starts.values()]), strict=True)
-        )
-        self._shapes = {name: site.free_shape for name, site in _latent_sites(declaration).items()}
-        cuts = np.cumsum([math.prod(shape) for shape in self._shapes.values()])[:-1]
-
-        def named(
-            point: Any,
-        ) -> dict[str, Any]:  # one vector compiles faster than one for each site
-            pieces = zip(self._shapes.items(), jnp.split(point, cuts), strict=True)
-            return {name: piece.reshape(shape) for (name, shape), piece in pieces}
-
-        potential = jax.jit(lambda point: potential_energy(declaration, (), {}, named(point)))
-        start, transition = hmc(potential)
-
-        def begin(point: Any, key: Any) -> Any:
-            scales = _variances_near(potential, point) if any(starts.values()) else None
-            options = {"target_accept_prob": target_accept, "inverse_mass_matrix": scales}
-            state = start(point, warmup, rng_key=key, **options)
-            return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), state)  # not weak
-
-        def report(state: Any) -> Any:
-            stats = {
-                "lp": -state.potential_energy,
-                "energy": state.energy,
-                "diverging": state.diverging,
-                "n_steps": state.num_steps,
-                "acceptance_rate": state.accept_prob,
-                "step_size": state.adapt_state.step_size,
+        with _compiling:  # NumPyro's handlers are a global stack
+            self._starts = dict(
+                zip(starts, _unconstrained(declaration, [*starts.values()]), strict=True)
+            )
+            self._shapes = {
+                name: site.free_shape for name, site in _latent_sites(declaration).items()
             }
-            return constrain_fn(
-                declaration, (), {}, named(state.z), return_deterministic=True
-            ), stats
+            *cuts, size = np.cumsum([math.prod(shape) for shape in self._shapes.values()]).tolist()
 
-        def advance(state: Any, count: Any) -> Any:
-            def sweep(i: Any, carry: Any) -> Any:
-                state = transition(carry[0])
-                return state, jax.tree.map(
-                    lambda rows, x: rows.at[i].set(x), carry[1], report(state)
+            def named(point: Any) -> dict[str, Any]:  # one vector compiles faster than many
+                pieces = zip(self._shapes.items(), jnp.split(point, cuts), strict=True)
+                return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+
+            def energy(point: Any) -> Any:
+                return potential_energy(declaration, (), {}, named(point))
+
+            def values(point: Any) -> Any:
+                return constrain_fn(declaration, (), {}, named(point), return_deterministic=True)
+
+            with jax.enable_x64(True):
+                pairs = (separate(f, np.zeros(size)) for f in (jax.value_and_grad(energy), values))
+                programs, self._constants = zip(*pairs, strict=True)
+                shapes = jax.tree.map(
+                    lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type),
+                    self._constants,
                 )
-
-            shapes = jax.eval_shape(report, state)
-            rows = jax.tree.map(lambda x: jnp.zeros((_BATCH, *x.shape), x.dtype), shapes)
-            return jax.lax.fori_loop(0, count, sweep, (state, rows))
-
-        # `start` stores the kernel's settings in a closure, so it is traced before `transition`.
-        with jax.enable_x64(True):
-            first = jax.jit(begin).lower(*self._start(0))
-            with ThreadPoolExecutor(1) as helper:
-                compiling = helper.submit(first.compile)
-                self._advance = jax.jit(advance).lower(first.out_info, 0).compile()
-            self._begin = compiling.result()
+                settings = warmup, target_accept, any(starts.values())
+                self._begin, self._advance = _compiled_kernel(shapes, size, *programs, *settings)
 
     def _start(self, key: int) -> tuple[np.ndarray, np.ndarray]:
         rng, given = np.random.default_rng(key), self._starts.get(key, {})
@@ -171,14 +213,14 @@ class _NoUTurn:
 
     def init(self, key: int, saved: Arrays | None) -> _State:
         with jax.enable_x64(True):
-            return _State(self._begin(*self._start(key)), [])
+            return _State(self._begin(self._constants, *self._start(key)), [])
 
     def step(self, state: _State, key: int, sweeps: range) -> _State:
         for _ in sweeps:
             if not state.ahead:
                 began = time.monotonic()
                 with jax.enable_x64(True):
-                    state.kernel, rows = self._advance(state.kernel, state.batch)
+                    state.kernel, rows = self._advance(self._constants, state.kernel, state.batch)
                 values, stats = jax.tree.map(np.array, rows)
                 state.ahead = [
                     (row(values, i), row(stats, i)) for i in reversed(range(state.batch))
@@ -232,14 +274,15 @@ def vi(
     if batch_size is not None:
         declaration = reparameterise(declaration)
         batched = reparameterise(model.to_numpyro(data, batch_size=batch_size))
-    sites = _latent_sites(declaration)
-    batch_sites = sites if batch_size is None else _latent_sites(batched)
+    with _compiling:
+        sites, (given,) = _latent_sites(declaration), _unconstrained(declaration, [start])
+        batch_sites = sites if batch_size is None else _latent_sites(batched)
     rng = np.random.default_rng(chain_key(options.seed, 0))
     params = {}
     for name, site in sites.items():
         shape = site.shape if site.is_dirichlet else site.free_shape
         params[name] = rng.normal(0, 0.3, shape), np.full(() if site.is_dirichlet else shape, -2.0)
-    for name, free in _unconstrained(declaration, [start])[0].items():
+    for name, free in given.items():
         if sites[name].is_dirichlet:
             free = np.log(START_CONCENTRATION * start[name] + 0.5)
         params[name] = free, np.full_like(params[name][1], np.log(START_SCALE))
@@ -266,17 +309,13 @@ def vi(
     def loss(params: Any, key: Any) -> Any:
         return TraceMeanField_ELBO().loss(key, {}, batched, lambda: guide(params, batch_sites))
 
-    adam = optax.scale_by_adam(b2=0.99)
-    with jax.enable_x64(True):
-        moments = jax.jit(adam.init)(params)
+    adam, moments = optax.scale_by_adam(b2=0.99), None
 
-    @jax.jit
     def update(params: Any, moments: Any, key: Any, step_size: Any) -> Any:
         value, gradient = jax.value_and_grad(loss)(params, key)
         direction, moments = adam.update(gradient, moments)
         return jax.tree.map(lambda p, d: p - step_size * d, params, direction), moments, -value
 
-    @jax.jit
     def sample(params: Any, key: Any) -> dict[str, Any]:
         values = numpyro.handlers.seed(guide, key)(params, sites)
         trace = numpyro.handlers.trace(numpyro.handlers.substitute(declaration, values)).get_trace()
@@ -288,10 +327,13 @@ def vi(
 
     def step(step_size: float) -> float:
         nonlocal params, moments
-        params, moments, bound = update(params, moments, new_key(), step_size)
+        params, moments, bound = climb(params, moments, new_key(), step_size)
         return float(bound)
 
     with jax.enable_x64(True):
+        with _compiling:
+            moments, key = compiled(adam.init, params)(params), np.zeros(2, np.uint32)
+            climb, draw = compiled(update, params, moments, key, 0.1), compiled(sample, params, key)
         elbo, ended = ascend(step, max_steps, options.progress)
-        trace = stack([jax.device_get(sample(params, new_key())) for _ in range(draws)])
+        trace = stack([jax.device_get(draw(params, new_key())) for _ in range(draws)])
     return Chain(trace, stats={}, means={}, state={"elbo": elbo}), ended

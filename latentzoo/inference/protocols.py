@@ -19,7 +19,7 @@ class Draw(NamedTuple):
 
     values: Arrays  # parameters that are cheap enough to keep for every draw
     stats: Arrays  # "lp", the log joint, and whatever else describes the sampling
-    snapshot: Arrays  # the latent state from which the other parameters can be drawn, if asked for
+    snapshot: Arrays  # the discrete latent state, if asked for
 
 
 class Sampler(Protocol[State]):
@@ -59,12 +59,13 @@ class Labels:
     overlap: Callable[[Arrays, Arrays], np.ndarray]  # (label,) from 0, unrelated, to 1, the same
     sort_key: Callable[[Arrays], np.ndarray]  # (label,) the canonical order is ascending
     other_dims: tuple[str, ...] = ()  # that are renumbered with `dim`, such as "next_state"
+    shares: str | None = None  # if labels may go unused, the parameter that holds their shares
 
     @classmethod
     def fixed(cls, dim: str, size: int) -> "Labels":
         """Return labels that are never renumbered, and that all chains mean the same by."""
         numbers, ones = np.arange(size), np.ones(size)
-        return cls(dim, numbers, lambda _: numbers[:, None], lambda *_: ones, lambda _: numbers)
+        return cls(dim, numbers, lambda _: np.eye(size), lambda *_: ones, lambda _: numbers)
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -155,6 +156,24 @@ class MeanField(Model, Protocol):
         Its ``summarise(params)`` returns values of the `monitored` parameters and the means of the
         others. The model's ``conditional`` draws those, given the means in place of a snapshot.
         """
+
+
+class Objective(Protocol):
+    """A smooth, concave log density of one vector."""
+
+    start: np.ndarray
+    loss: Callable[[Any], tuple[Any, Any]]  # minus the objective, and its gradient, in JAX
+
+    def params(self, point: np.ndarray) -> Arrays:
+        """Return the parameters at a point."""
+
+
+@runtime_checkable
+class SupportsMAP(Model, Protocol):
+    """A model whose posterior density has one maximum, which gradients can find."""
+
+    def objective(self, data: Any, init: Arrays | None) -> Objective:
+        """Build the log posterior density."""
 
 
 @runtime_checkable

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
@@ -40,3 +41,8 @@ class LogGamma(Transform):
         x, density = log_gammas(pt, value, concentration)
         excess = density - (concentration - 1) * _log_simplex(x)
         return excess.sum(axis=-1) - pt.gammaln(concentration.sum(axis=-1))
+
+
+def dirichlet(name: str, concentration: Any, dims: Any = None) -> Any:
+    """Declare a Dirichlet variable in `LogGamma` coordinates."""
+    return pm.Dirichlet(name, concentration, dims=dims, default_transform=LogGamma())

@@ -74,8 +74,8 @@ def align_chains(model: Model, means: Sequence[Arrays], best: int) -> np.ndarray
     canonical[np.argsort(labels.groups, kind="stable")] = np.lexsort(
         (labels.sort_key(means[best]), labels.groups)
     )
-    if len(means) == 1:
-        return canonical[None]
+    if len(means) == 1 or len(np.unique(labels.groups)) == len(labels.groups):
+        return np.tile(canonical, (len(means), 1))
     reference = labels.signature(means[best])[canonical]
     orders = np.concatenate(
         [match(labels.signature(one)[None], reference, labels.groups) for one in means]

@@ -26,6 +26,8 @@ class _Unusable(Exception):
 
 
 def _describe(value: Any) -> dict[str, Any]:
+    if callable(value) and not hasattr(value, "is_registered"):
+        return {"type": "UnsavedFunction"}
     options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return {"type": type(value).__name__, **options}
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
-from latentzoo.inference.engines import EM, VI, Direct, Gibbs, Given
+from latentzoo.inference.engines import EM, MAP, VI, Direct, Gibbs, Given
 
 STABLE = 0.7
 SAME_HEIGHT = 0.5  # nats between restarts that count as one optimum
@@ -17,7 +17,7 @@ def describe(fit: Any) -> str:
     """Return what was fitted, how the run ended, and what can be trusted."""
     if isinstance(fit.engine, Given):
         return f"{fit.model!r}, with given parameters"
-    if isinstance(fit.engine, EM):
+    if isinstance(fit.engine, EM | MAP):
         ending, advice = f"{fit.ended} after {len(fit.history) - 1:,} iterations", _maximised(fit)
     elif isinstance(fit.engine, Direct):
         ending, advice = fit.ended, fit.advice
@@ -45,26 +45,23 @@ def _is_drifting(log_joint: np.ndarray) -> bool:
 
 
 def _maximised(fit: Any) -> str:
-    if fit.engine.tempered and fit.converged:
-        return (
-            "Trust this fit as a point estimate only: it carries no uncertainty about the "
-            f"parameters. Held-out tokens chose a temperature of {fit.temperature:.2f}."
-        )
-    objective = "log posterior density" if fit.engine.map else "log-likelihood"
-    objective = "held-out " * fit.engine.tempered + objective
+    point = (
+        "Trust this fit as a point estimate only: it carries no uncertainty about the parameters."
+    )
+    tempered, is_map = getattr(fit.engine, "tempered", False), getattr(fit.engine, "map", True)
+    objective = "held-out " * tempered + ("log posterior density" if is_map else "log-likelihood")
     if not fit.converged:
         return (
             f"Do not trust this fit yet: its {objective} was still rising. Allow more iterations."
         )
-    heights = fit.chains[0].state["restarts"]
-    found, reached = int((heights >= heights.max() - SAME_HEIGHT).sum()), ""
+    if tempered:
+        return f"{point} Held-out tokens chose a temperature of {fit.temperature:.2f}."
+    heights, reached = fit.chains[0].state.get("restarts", ()), ""
     if len(heights) > 1:
+        found = int((heights >= heights.max() - SAME_HEIGHT).sum())
         reached = f", reached by {found} of {len(heights)} restarts"
         reached += ", so more restarts may find a higher one" * (found == 1)
-    return (
-        f"Trust this fit as a point estimate only: it carries no uncertainty about the parameters. "
-        f"Its {objective} is {fit.history[-1]:,.4f}{reached}."
-    )
+    return f"{point} Its {objective} is {fit.history[-1]:,.4f}{reached}."
 
 
 def _approximate(fit: Any) -> str:

@@ -3,10 +3,13 @@
 from latentzoo.models.base import Model, Simulation, load
 from latentzoo.models.emissions import Categorical, Emission, Gaussian, Multinomial, Poisson
 from latentzoo.models.hdp.model import HDP
+from latentzoo.models.hdp_hmm import HDPHMM
 from latentzoo.models.hmm import HMM
 from latentzoo.models.lda import LDA
 from latentzoo.models.lsa import LSA, TFIDF
 from latentzoo.models.markov.model import MarkovChain
+from latentzoo.models.maxent import MaxEnt
+from latentzoo.models.memm import MEMM
 from latentzoo.models.mixture import GaussianMixture
 from latentzoo.models.plsa import PLSA
 from latentzoo.models.priors import Gamma
@@ -15,9 +18,11 @@ from latentzoo.models.unigram import Unigram, UnigramMixture
 
 __all__ = [
     "HDP",
+    "HDPHMM",
     "HMM",
     "LDA",
     "LSA",
+    "MEMM",
     "PLSA",
     "TFIDF",
     "Categorical",
@@ -26,6 +31,7 @@ __all__ = [
     "Gaussian",
     "GaussianMixture",
     "MarkovChain",
+    "MaxEnt",
     "Model",
     "Multinomial",
     "Poisson",

@@ -14,7 +14,18 @@ import xarray as xr
 from latentzoo.data.checks import whole_number
 from latentzoo.inference import storage
 from latentzoo.inference.chains import Options
-from latentzoo.inference.engines import Engine, check_supported
+from latentzoo.inference.engines import (
+    BACKENDS,
+    EM,
+    MAP,
+    NUTS,
+    VI,
+    Direct,
+    Engine,
+    Gibbs,
+    check_supported,
+    supports,
+)
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
 
@@ -26,9 +37,22 @@ _REGISTRY: dict[str, type] = {}
 class Registered:
     """A dataclass that a saved fit may name. Subclasses join the registry by being defined."""
 
+    is_registered: ClassVar[bool] = True
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _REGISTRY[cls.__name__] = cls
+
+
+@dataclass(frozen=True)
+class UnsavedFunction(Registered):
+    """Stands in a loaded fit for a user's function, because loading a file never runs code."""
+
+    def __call__(self, *_: Any) -> Any:
+        raise ValueError(
+            "this fit was made with your own function, which a file cannot hold; give it again "
+            "with fit.with_features(function)"
+        )
 
 
 class Model(Registered, ABC, Generic[FitType]):
@@ -45,6 +69,23 @@ class Model(Registered, ABC, Generic[FitType]):
     def lacks(self) -> tuple[type, ...]:
         """The engines that the class supports but this model, with its options, does not."""
         return ()
+
+    @property
+    def skipped_checks(self) -> tuple[str, ...]:
+        """The validators that do not apply to this model, with its options."""
+        return ()
+
+    def checking_engines(self) -> dict[str, Any]:
+        """Return every engine that the model supports, set up for checking it, exact ones first."""
+        engines = {
+            "Gibbs": Gibbs(thin=5),
+            "Direct": Direct(),
+            **{f"NUTS {name}": NUTS(backend=name, target_accept=0.9) for name in BACKENDS},
+            **{f"VI {name}": VI(backend=name) for name in BACKENDS},
+            "EM": EM(),
+            "MAP": MAP(),
+        }
+        return {name: engine for name, engine in engines.items() if supports(self, type(engine))}
 
     def prepare(self, data: Any, y: Any, init: Any) -> tuple[Self, Any, Arrays | None]:
         """Check the arguments of `fit`. The model that is returned has no defaults left open."""
@@ -75,9 +116,10 @@ class Model(Registered, ABC, Generic[FitType]):
             For a topic model: a Corpus, texts, token lists or a count matrix. For a sequence model:
             an array, flat list or pandas object, which is one sequence, or a list of those. For a
             mixture: rows.
-        engine : Gibbs, NUTS, VI, EM or Direct, optional
+        engine : Gibbs, NUTS, VI, EM, MAP or Direct, optional
         y : optional
-            For an HMM or mixture, known states, shaped like the data. None, NaN or -1 is unknown.
+            A classifier's labels, or an HMM's or mixture's known states, shaped like the data.
+            For states, None, NaN or -1 is unknown.
         init : fit or mapping, optional
             An earlier fit to start from, or values of some parameters.
         seed : int, optional

@@ -4,18 +4,20 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice, sequence_lengths, settle, whole_number
-from latentzoo.inference.protocols import Arrays, Sampler
+from latentzoo.inference.engines import EM, Direct, Engine, Gibbs, refuse_many_draws
+from latentzoo.inference.protocols import Arrays, Sampler, sizes
 from latentzoo.models.base import Simulation
+from latentzoo.models.dirichlet import dirichlet_draws
 from latentzoo.models.emissions import Categorical, as_emission
 from latentzoo.models.priors import positive
 from latentzoo.models.simplex import Simplex, as_prior
-from latentzoo.models.states import graphs
+from latentzoo.models.states import graphs, textbook
 from latentzoo.models.states.dynamics import Markov
 from latentzoo.models.states.model import MAX_STATES, StateModel
 from latentzoo.models.states.samplers import CollapsedSampler
@@ -166,25 +168,87 @@ class HMM(StateModel[SequenceFit]):
         check_choice("method", method, (None, "blocked", "collapsed"))
         if method != "collapsed":
             return super().gibbs_sampler(data, method, init)
-        # Changing one state at a time, it could not always get from one allowed path to another.
-        dense = self.dynamics.moves.allowed[:, : self.size].all()
-        if not isinstance(self.emission, Categorical) or self.stationary or not dense:
+        if not self._can_collapse:
             raise ValueError(
                 "the collapsed sampler needs categorical emissions, a free start and no "
                 "structural zeros among the transitions; use method='blocked'"
             )
         return CollapsedSampler(self, self.observe(data), init)
 
-    def checking_case(self, seed: int) -> tuple["HMM", Simulation]:
+    @property
+    def _is_conjugate(self) -> bool:
+        return isinstance(self.emission, Categorical) and not self.stationary
+
+    @property
+    def _can_collapse(self) -> bool:
+        # Changing one state at a time, it could not always get from one allowed path to another.
+        return self._is_conjugate and bool(self.dynamics.moves.allowed[:, : self.size].all())
+
+    @property
+    def lacks(self) -> tuple[type, ...]:
+        """The engines that this emission family and start do not allow."""
+        return super().lacks + (Direct,) * (not self._is_conjugate)
+
+    def default_engine(self, data: Sequences) -> Engine:
+        """Return `EM`, or for a tagger `Direct`, whose prior smooths the counts."""
+        known = self._known(data)
+        if not (
+            self._is_conjugate and self.emission.open and known is not None and known.min() >= 0
+        ):
+            return EM()
+        return Direct(draws=min(Direct.draws, max(1, 2**22 // sum(sizes(self, data).values()))))
+
+    def posterior(
+        self, data: Sequences, draws: int, rng: np.random.Generator
+    ) -> tuple[Arrays, Arrays]:
+        """With every state known, return draws from the Dirichlet posterior, and its means."""
+        if (seen := self.observe(data)).known is None or seen.known.min() < 0:
+            raise ValueError("Direct() needs every state to be known; use Gibbs()")
+        refuse_many_draws(sum(sizes(self, data).values()), draws)
+        steps = seen.seen_steps()
+        emitted = np.full((self.size, len(self.emission.symbols)), self.emission.concentration)
+        np.add.at(emitted, (seen.known[steps], seen.each[steps, 0].astype(int)), 1)
+        tallies = self.dynamics.tallies(seen.steps.path_counts(seen.known, linked=True)[1])
+        shapes = [p.concentration + n for p, n in zip(self.dynamics.priors, tallies, strict=True)]
+        if any(n[~p.allowed].any() for p, n in zip(self.dynamics.priors, tallies, strict=True)):
+            raise ValueError("the known states make a move that the prior rules out")
+
+        def params(rows: Callable[[np.ndarray], np.ndarray]) -> Arrays:
+            return self.dynamics.unpack(np, list(map(rows, shapes))) | {
+                "symbol_probs": rows(emitted)
+            }
+
+        drawn = params(lambda x: dirichlet_draws(rng, np.broadcast_to(x, (draws, *x.shape))))
+        return drawn, params(lambda x: x / x.sum(axis=-1, keepdims=True))
+
+    @property
+    def skipped_checks(self) -> tuple[str, ...]:
+        """With a stop state, new data given the states could not change their lengths."""
+        return ("geweke",) * self.stop
+
+    def latents(self, data: Sequences) -> tuple[str, int, int] | None:
+        """Each step has a state. They can be enumerated if the emissions are categorical."""
+        return ("states", data.num_steps, self.size) if self._is_conjugate else None
+
+    def collapsed_log_joint(self, data: Sequences, state: Arrays) -> float:
+        """Return the log probability of a categorical HMM's symbols and states."""
+        return textbook.collapsed_log_joint(self, self.observe(data), state["states"])
+
+    def checking_engines(self) -> dict[str, Any]:
+        """Return the engines for unknown states, with both samplers if both apply."""
+        engines = {name: x for name, x in super().checking_engines().items() if name != "Direct"}
+        if not self._can_collapse:
+            return engines
+        return {
+            "Gibbs": engines["Gibbs"],
+            "Gibbs collapsed": Gibbs(thin=50, method="collapsed"),
+        } | engines
+
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with this kind of emission and start, mild enough for NUTS."""
-        model = HMM(
-            2,
-            self.emission.for_checking(),
-            transition_prior=2,
-            sticky=12,
-            stationary=self.stationary,
-            stop=self.stop,
-        )
-        return model, model.simulate(
-            None if self.stop else 40, num_sequences=20 if self.stop else 4, seed=seed
-        )
+        moves = [[2, 2, 6], [2, 2, 6]] if tiny and self.stop else 2
+        options: Any = {"stationary": self.stationary, "stop": self.stop, "transition_prior": moves}
+        model = type(self)(2, self.emission.for_checking(tiny), sticky=2 if tiny else 12, **options)
+        if self.stop:
+            return model, model.simulate(num_sequences=3 if tiny else 20, seed=seed)
+        return model, model.simulate([4, 2] if tiny else [40] * 4, seed=seed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_choice, settle, whole_number
+from latentzoo.inference.engines import VI, Gibbs
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models import priors
 from latentzoo.models.base import Simulation, brief_repr
@@ -51,7 +52,6 @@ class LDA(TopicModel):
     --------
     >>> model = LDA(2, alpha=0.1, eta=0.1, seed_words=[["purr"]])
     >>> texts = ["cats purr, cats nap", "bonds fall, stocks rise, bonds rise"] * 20
-    >>> from latentzoo import Gibbs
     >>> fit = model.fit(texts, Gibbs(draws=100, warmup=100), seed=0)
     >>> fit.top_words(1)["word"].tolist()[0]
     'cats'
@@ -140,7 +140,8 @@ class LDA(TopicModel):
         """Return the model as a ``pm.Model``, with the assignments summed out."""
         import pymc as pm
 
-        from latentzoo.models.topics.pymc_words import dirichlet, words
+        from latentzoo.inference.pymc_dirichlet import dirichlet
+        from latentzoo.models.topics.pymc_words import words
 
         model, corpus, _ = self.prepare(data, None, None)
         ones = np.ones(len(corpus.vocabulary))
@@ -168,9 +169,14 @@ class LDA(TopicModel):
         topics = log_polya(alpha, data.docs, state["assignments"])
         return topics + self._log_joint_of_words(data, state)
 
-    def checking_case(self, seed: int) -> tuple[Self, Simulation]:
+    def checking_engines(self) -> dict[str, Any]:
+        """Return every engine, closed-form VI included."""
+        return super().checking_engines() | {"Gibbs": Gibbs(thin=10), "VI jax": VI(backend="jax")}
+
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with this model's kind of priors, mild enough for NUTS."""
         alpha, eta = (Gamma(8, 16) if isinstance(p, Gamma) else 0.5 for p in (self.alpha, self.eta))
         anchors: Any = {"seed_words": [[0], [1, 2]], "seed_weight": 3} if self.seed_words else {}
         model = dataclasses.replace(self, num_topics=3, alpha=alpha, eta=eta, **anchors)
-        return model, model.simulate(num_docs=40, doc_length=50, vocab_size=20, seed=seed)
+        shape = self._checking_shape(tiny, num_docs=40, doc_length=50, vocab_size=20)
+        return model, model.simulate(**shape, seed=seed)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import KW_ONLY, InitVar, dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -134,7 +134,7 @@ class GaussianMixture(StateModel[MixtureFit]):
             HiddenMarkov("observations", weights, None, emission, **known, observed=seen.each)
         return mixture
 
-    def checking_case(self, seed: int) -> tuple["GaussianMixture", Simulation]:
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with this model's kind of covariances, mild enough for NUTS."""
-        model = GaussianMixture(2, emission=self.emission.for_checking(), weight_prior=5)
-        return model, model.simulate(120, seed=seed)
+        model = type(self)(2, emission=self.emission.for_checking(tiny), weight_prior=5)
+        return model, model.simulate(5 if tiny else 120, seed=seed)

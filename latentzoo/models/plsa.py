@@ -14,6 +14,7 @@ from latentzoo.models.priors import Gamma
 from latentzoo.models.topics import aspects
 from latentzoo.models.topics.fit import TopicFit
 from latentzoo.models.topics.heldout import Bags
+from latentzoo.models.topics.model import TopicModel
 
 
 class PLSAFit(TopicFit):
@@ -90,7 +91,12 @@ class PLSA(LDA):
             return aspects.parameters(data, self.num_topics, draws)
         return super().derive(data, draws, rng)
 
-    def checking_case(self, seed: int) -> tuple["PLSA", Simulation]:
+    def checking_engines(self) -> dict[str, Any]:
+        """Return the engines that fit the declared model."""
+        return TopicModel.checking_engines(self) | {"EM": EM(restarts=4, tolerance=1e-8)}
+
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple["PLSA", Simulation]:
         """Return a small problem under flat priors."""
         model = type(self)(2)
-        return model, model.simulate(num_docs=15, doc_length=20, vocab_size=8, seed=seed)
+        shape = self._checking_shape(tiny, num_docs=15, doc_length=20, vocab_size=8)
+        return model, model.simulate(**shape, seed=seed)

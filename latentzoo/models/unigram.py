@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax, xlogy
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_choice, settle, whole_number
@@ -105,7 +105,8 @@ class UnigramMixture(TopicModel):
         """Return the model as a ``pm.Model``, with the documents' topics summed out."""
         import pymc as pm
 
-        from latentzoo.models.topics.pymc_words import dirichlet, documents
+        from latentzoo.inference.pymc_dirichlet import dirichlet
+        from latentzoo.models.topics.pymc_words import documents
 
         corpus = self.check_data(data)
         ones = np.ones(len(corpus.vocabulary))
@@ -145,11 +146,18 @@ class UnigramMixture(TopicModel):
         chosen = log_polya(np.full((1, self.num_topics), self.alpha), 0 * own, own)
         return chosen + self._log_joint_of_words(data, state)
 
-    def checking_case(self, seed: int) -> tuple[Self, Simulation]:
+    def log_likelihood(self, data: Corpus, draws: Arrays) -> np.ndarray:
+        """Return the log-likelihood under each draw, with the documents' topics summed out."""
+        each = xlogy(data.to_matrix().toarray()[:, None], draws["topic_word"][:, None]).sum(axis=-1)
+        return logsumexp(each, axis=-1, b=draws["weights"][:, None]).sum(axis=-1)
+
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with this model's kind of priors, mild enough for NUTS."""
         eta = Gamma(8, 10) if isinstance(self.eta, Gamma) else 0.8
         model = dataclasses.replace(self, num_topics=2, alpha=2, eta=eta)
-        return model, model.simulate(num_docs=30, doc_length=5, vocab_size=8, seed=seed)
+        shape = self._checking_shape(tiny, num_docs=30, doc_length=5, vocab_size=8)
+        shape |= {"num_docs": 5, "doc_length": [2, 1, 0, 2, 2]} if tiny else {}
+        return model, model.simulate(**shape, seed=seed)
 
 
 @dataclass(frozen=True)
@@ -208,7 +216,7 @@ class Unigram(TopicModel):
         """Return the model as a ``pm.Model``."""
         import pymc as pm
 
-        from latentzoo.models.topics.pymc_words import dirichlet
+        from latentzoo.inference.pymc_dirichlet import dirichlet
 
         corpus = self.check_data(data)
         prior = np.full(len(corpus.vocabulary), self.eta)
@@ -238,11 +246,8 @@ class Unigram(TopicModel):
         ones = np.ones((len(draws["topic_word"]), len(data), 1))
         return {"doc_topic": ones, "topic_weights": ones[:, 0]}
 
-    def collapsed_log_joint(self, data: Corpus, state: Arrays) -> float:
-        """Return the log probability of the words."""
-        return self._log_joint_of_words(data, state)
-
-    def checking_case(self, seed: int) -> tuple[Self, Simulation]:
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with a prior that is mild enough for NUTS."""
         model = dataclasses.replace(self, eta=0.5)
-        return model, model.simulate(num_docs=4, doc_length=10, vocab_size=8, seed=seed)
+        shape = self._checking_shape(tiny, num_docs=4, doc_length=10, vocab_size=8)
+        return model, model.simulate(**shape, seed=seed)

@@ -1,15 +1,21 @@
 """Does a fit find the parameters that its data were drawn from?"""
 
+import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from latentzoo.data.checks import whole_number
 from latentzoo.inference import Fit
-from latentzoo.inference.relabel import match, reorder
+from latentzoo.inference.fit import MINOR
 from latentzoo.models import Simulation
-from latentzoo.validation.report import Report
+from latentzoo.models.base import resolve_seed
+from latentzoo.validation.protocols import Checkable, need
+from latentzoo.validation.quantities import case_seeds
+from latentzoo.validation.report import ShortReport
 
 MIN_OVERLAP = 0.8
 _PROB = 0.9
@@ -17,7 +23,7 @@ _MOST_DRAW_NUMBERS = 2**24
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Recovery(Report):
+class Recovery(ShortReport):
     """The result of `recover`.
 
     Attributes
@@ -36,15 +42,13 @@ class Recovery(Report):
     matches: pd.Series
     overlap: pd.Series
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.table.round(3).to_string()}"
-
 
 def recover(fit: Fit, simulation: Simulation) -> Recovery:
     """Measure how near a fit comes to the parameters that generated its data.
 
     The verdict is "recovered" if every topic or state overlaps the true one by at least 80%.
-    That takes enough data as well as a right engine; `compare` tests the engine.
+    That takes enough data as well as a right engine; `compare` tests the engine. Where a
+    model chooses its own number of them, only true ones with 1% of the data are looked for.
 
     Examples
     --------
@@ -58,46 +62,109 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
         raise ValueError("recover takes a fit, then the simulation that its data came from")
     if not fit.data.same_as(simulation.data):
         raise ValueError("the fit is not of this simulation's data")
-    model, labels = fit.model, fit.model.labels
-    fitted, simulated = fit.params.sizes[labels.dim], simulation.params.sizes[labels.dim]
-    if fitted != simulated:
-        raise ValueError(f"the fit has {fitted} {labels.dim}s, but the simulation {simulated}")
-
-    for dim, size in fit.params.sizes.items():
-        if simulation.params.sizes.get(dim) != size:
-            raise ValueError(f"the fit and the simulation differ in their dimension {dim!r}")
-
-    estimate, truth = (
-        {name: params[name].values for name in model.variables}
-        for params in (fit.params, simulation.params)
-    )
-    # A fit may find a topic under a label that its priors set apart; that is still finding it.
-    order = match(labels.signature(truth)[None], labels.signature(estimate), 0 * labels.groups)[0]
-    truth = reorder(model, truth, order)
-    overlap = pd.Series(labels.overlap(estimate, truth), fit.stability.index, name="overlap")
-    carriers = [dim for dim in labels.dims if dim in fit.params.dims]
-    renumbered = simulation.params.isel(dict.fromkeys(carriers, order))
-    renumbered = renumbered.assign_coords({dim: fit.params[dim] for dim in carriers})
+    need(fit.model, Checkable, "recover")
+    model, labels, params = fit.model, fit.model.labels, fit.params
+    own, true = _matches(fit, simulation)
+    carriers = [dim for dim in labels.dims if dim in params.dims]
+    estimate = params.isel(dict.fromkeys(carriers, own))
+    truth = simulation.params.isel(dict.fromkeys(carriers, true))
+    truth = truth.assign_coords({dim: estimate[dim] for dim in carriers})
+    arrays = ({str(name): x.values for name, x in one.items()} for one in (estimate, truth))
+    overlap = pd.Series(labels.overlap(*arrays), fit.stability.index[own], name="overlap")
 
     rows, chains = {}, fit.summarised_chains
-    for name, true in truth.items():
-        fits = 200 * true.size <= _MOST_DRAW_NUMBERS
+    for name in (n for n in model.variables if n in truth and truth[n].dims == estimate[n].dims):
+        size = params[name].size * len(labels.groups) // max(1, len(fit.stability))
+        fits = 200 * size <= _MOST_DRAW_NUMBERS
         select = {} if fits else model.probe(fit.data)
-        most = _MOST_DRAW_NUMBERS // (true.size * len(chains)) if fits else None
+        most = _MOST_DRAW_NUMBERS // (size * len(chains)) if fits else None
         draws = fit.draws.get([name], select, chains=chains, max_draws=most, min_draws=200)[name]
+        draws = draws.isel(dict.fromkeys(carriers, own), missing_dims="ignore")
         lower, upper = np.quantile(draws.values, [(1 - _PROB) / 2, (1 + _PROB) / 2], axis=(0, 1))
-        inside = renumbered[name].isel(select, missing_dims="ignore").values
-        error = np.abs(estimate[name] - true)
+        inside = truth[name].isel(select, missing_dims="ignore").values
+        error = np.abs(estimate[name].values - truth[name].values)
         rows[name] = {
             "rmse": np.sqrt(np.mean(error**2)),
             "max_error": error.max(),
             "coverage": np.mean((lower <= inside) & (inside <= upper)),
         }
-    found = int((overlap >= MIN_OVERLAP).sum())
+    found, wanted = int((overlap >= MIN_OVERLAP).sum()), len(_wanted(labels, simulation))
     reason = (
-        f"{found} of {fitted} {labels.dim}s overlap the true ones by {MIN_OVERLAP:.0%} or more; "
+        f"{found} of {wanted} {labels.dim}s overlap the true ones by {MIN_OVERLAP:.0%} or more; "
         f"the lowest overlap is {overlap.min():.0%}."
     )
-    verdict = "recovered" if found == fitted else "not recovered"
-    matches = pd.Series(order, overlap.index, name="match")
-    return Recovery(verdict, reason, pd.DataFrame(rows).T, renumbered, matches, overlap)
+    verdict = "recovered" if found == wanted else "not recovered"
+    matches = pd.Series(true, overlap.index, name="match")
+    return Recovery(verdict, reason, pd.DataFrame(rows).T, truth, matches, overlap)
+
+
+def _wanted(labels: Any, simulation: Simulation) -> np.ndarray:
+    if labels.shares in simulation.params:
+        return np.flatnonzero(simulation.params[labels.shares].values >= MINOR)
+    return np.arange(simulation.params.sizes[labels.dim])
+
+
+def _matches(fit: Fit, simulation: Simulation) -> tuple[np.ndarray, np.ndarray]:
+    """Return labels of the fit, and the true labels that they match.
+
+    A fit may find a topic under a label that its priors set apart; that is still finding it.
+    """
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    labels, sizes = fit.model.labels, simulation.params.sizes
+    for dim, size in fit.params.sizes.items():
+        if dim == labels.dim and labels.shares is None and sizes.get(dim, size) != size:
+            raise ValueError(f"the fit has {size} {dim}s, but the simulation {sizes[dim]}")
+        if dim not in sizes or (dim not in labels.dims and sizes[dim] != size):
+            raise ValueError(f"the fit and the simulation differ in their dimension {dim!r}")
+    wanted = _wanted(labels, simulation)
+    own, true = (
+        labels.signature({str(name): x.values for name, x in params.items()})
+        for params in (fit.params, simulation.params)
+    )
+    true = true[wanted]
+    distances = (own**2).sum(axis=1)[:, None] - 2 * own @ true.T + (true**2).sum(axis=1)
+    found, matched = linear_sum_assignment(distances)
+    return found, wanted[matched]
+
+
+def recovery_curve(
+    model: Any, engine: Any = None, *, replicates: int = 3, seed: int | None = None, **shape: Any
+) -> ShortReport:
+    """Show how `recover`'s errors and coverage change as the data grow.
+
+    `shape` holds the arguments of ``model.simulate``, one of which is a list of sizes. The table
+    has a row for each size and parameter, averaged over the replicates. The verdict is "improves"
+    if, from the first size to the last, the error falls for every parameter that keeps its shape.
+
+    Examples
+    --------
+    >>> import latentzoo as lz
+    >>> recovery_curve(lz.MarkovChain(states=3), num_sequences=[10, 1000], num_steps=5, seed=0).verdict
+    'improves'
+    """
+    varied = [name for name, value in shape.items() if np.ndim(value)]
+    if len(varied) != 1 or len(shape[varied[0]]) < 2:
+        raise ValueError("give one of simulate's arguments as a list of at least two sizes")
+    name, sizes, tables, shapes = varied[0], sorted(set(shape[varied[0]])), {}, {}
+    seeds = case_seeds(resolve_seed(seed), whole_number("replicates", replicates))
+    for size, own in itertools.product(sizes, seeds):
+        simulation = model.simulate(**shape | {name: size}, seed=own)
+        fit = model.fit(simulation.data, engine, seed=own + 1, progress=False)
+        tables[size, own], shapes[size] = recover(fit, simulation).table, fit.params.sizes
+    table = (
+        pd.concat(tables, names=[name, "seed", "variable"])
+        .groupby([name, "variable"], sort=False)
+        .mean()
+    )
+    grown = {d for d, n in shapes[sizes[0]].items() if shapes[sizes[-1]][d] != n} - {
+        *fit.model.labels.dims
+    }
+    ratios = table.loc[sizes[-1], "rmse"] / table.loc[sizes[0], "rmse"]
+    ratios = ratios[[not grown & set(fit.model.variables[v]) for v in ratios.index]].dropna()
+    reason = f"From {name}={sizes[0]} to {sizes[-1]}, the error is multiplied by " + ", ".join(
+        f"{ratio:.2f} for {variable}" for variable, ratio in ratios.items()
+    )
+    return ShortReport(
+        "improves" if (ratios < 1).all() else "does not improve", f"{reason}.", table
+    )

@@ -42,17 +42,41 @@ def draw_states(steps: Steps, links: Links, table: Any, seed: Any) -> np.ndarray
     return steps.path(*_as_numpy(links, table), key=int(np.asarray(seed)))[1]
 
 
-def _call_out(function: Callable[..., Any], like: Any, *args: Any) -> Any:
-    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), like)
+class _Callback:
+    """Equal for equal sequences, so that programs that call out can share a compilation."""
 
-    def in_place(_: Any, outputs: Any, *args: Any) -> None:
-        values = function(*jax.tree.map(np.asarray, args))
-        for output, value in zip(*map(jax.tree.leaves, (outputs, values)), strict=True):
+    def __init__(
+        self, function: Callable[..., Any], steps: Steps, shapes: Any, in_place: bool
+    ) -> None:
+        self._function, self._steps, self._shapes, self._in_place = (
+            function,
+            steps,
+            shapes,
+            in_place,
+        )
+        self._key = function, steps.offsets.tobytes(), steps.num_states, in_place
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Callback) and (self._key, self._shapes) == (
+            other._key,
+            other._shapes,
+        )
+
+    def __call__(self, *args: Any) -> Any:
+        values = self._function(self._steps, *jax.tree.map(np.asarray, args[2 * self._in_place :]))
+        if not self._in_place:
+            return jax.tree.map(lambda value, x: np.asarray(value, x.dtype), values, self._shapes)
+        for output, value in zip(*map(jax.tree.leaves, (args[1], values)), strict=True):
             np.asarray(output)[...] = value
+        return None
 
-    def by_copy(*args: Any) -> Any:
-        return jax.tree.map(lambda value, x: np.asarray(value, x.dtype), function(*args), shapes)
 
+def _call_out(function: Callable[..., Any], steps: Steps, like: Any, *args: Any) -> Any:
+    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), like)
+    in_place, by_copy = (_Callback(function, steps, shapes, way) for way in (True, False))
     # Copying doubles the cost of a call, but only a CPU's buffers can be read directly.
     return lax.platform_dependent(
         *args,
@@ -63,7 +87,7 @@ def _call_out(function: Callable[..., Any], like: Any, *args: Any) -> Any:
 
 def _called_out(steps: Steps, links: Links, table: Array) -> Any:
     like = jax.ShapeDtypeStruct((), table.dtype), links, table
-    return _call_out(functools.partial(value_and_counts, steps), like, links, table)
+    return _call_out(value_and_counts, steps, like, links, table)
 
 
 def _plain_pass(steps: Steps, links: Links, table: Array) -> Any:
@@ -124,4 +148,4 @@ def sample_states(steps: Steps, links: Links, table: Array, seed: Array) -> Arra
     """Draw a path in proportion to its weight, from the stream that an integer `seed` names."""
     like = jax.ShapeDtypeStruct((steps.count,), np.int32)
     arguments = lax.stop_gradient((links, table))
-    return _call_out(functools.partial(draw_states, steps), like, *arguments, seed)
+    return _call_out(draw_states, steps, like, *arguments, seed)

@@ -115,8 +115,8 @@ class Emission(Registered, ABC):
         """Scale any priors left open to the data, or with no data give them standard values."""
         return self
 
-    def for_checking(self) -> Self:
-        """Return a small member of the family with fixed, moderate priors."""
+    def for_checking(self, tiny: bool = False) -> Self:
+        """Return a small member with fixed, moderate priors; if `tiny`, one value tells little."""
         return self.with_coords({}).with_priors(None, 2)
 
     def encode(self, data: Sequences) -> np.ndarray:

@@ -97,8 +97,8 @@ class Gaussian(Emission):
         )
         return dataclasses.replace(self, **dict(unset))
 
-    def for_checking(self) -> Self:
-        priors: Any = {"centre": 0, "spread": 4, "variance": 1, "strength": 10}
+    def for_checking(self, tiny: bool = False) -> Self:
+        priors: Any = {"centre": 0, "spread": 1 if tiny else 4, "variance": 1, "strength": 10}
         return type(self)(covariance=self.covariance, features=2, **priors)
 
     # Covariances are worked on as (group, feature) variances, or as (group, feature, feature)

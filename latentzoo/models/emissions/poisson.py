@@ -45,8 +45,8 @@ class Poisson(Emission):
         largest = 20 if values is None else max(1.0, float(np.nanmax(values)))
         return dataclasses.replace(self, prior=self.prior or Gamma(1, 1 / largest))
 
-    def for_checking(self) -> Self:
-        return type(self)(prior=Gamma(2, 0.2), features=2)
+    def for_checking(self, tiny: bool = False) -> Self:
+        return type(self)(prior=Gamma(2, 2 if tiny else 0.2), features=2)
 
     def distribution(self, params: Arrays) -> Any:
         from scipy import stats  # slow to import

@@ -24,7 +24,7 @@ class Symbolic(Emission):
     """A family in which ``symbol_probs[state] ~ Dirichlet(concentration, ..., concentration)``."""
 
     symbols: Any = None
-    concentration: float = 1.0
+    concentration: Any = None
 
     discrete: ClassVar[bool] = True
 
@@ -33,8 +33,12 @@ class Symbolic(Emission):
             raise ValueError(f"{type(self).__name__} takes symbols, not features")
         if np.ndim(self.concentration):
             raise ValueError("concentration must be one number")
-        concentration = positive("concentration", self.concentration).item()
-        settle(self, symbols=as_symbols("symbols", self.symbols), concentration=concentration)
+        if self.concentration is not None:
+            settle(self, concentration=positive("concentration", self.concentration).item())
+        settle(self, symbols=as_symbols("symbols", self.symbols))
+
+    def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
+        return dataclasses.replace(self, concentration=self.concentration or 1.0)
 
     @abstractmethod
     def counts(
@@ -55,8 +59,8 @@ class Symbolic(Emission):
             raise ValueError(f"say how many symbols there are: {type(self).__name__}(symbols=...)")
         return dataclasses.replace(self, symbols=self.symbols or coords["symbol"])
 
-    def for_checking(self) -> Self:
-        return type(self)(symbols=5)
+    def for_checking(self, tiny: bool = False) -> Self:
+        return type(self)(symbols=3 if tiny else 5, concentration=1)
 
     def _prior(self, num_states: int) -> Simplex:
         return _prior(num_states, len(self.symbols), self.concentration)
@@ -112,11 +116,12 @@ class Categorical(Symbolic):
     ----------
     symbols : int or list, optional
         The symbols, or a number n for 0 to n - 1. By default those in the data, in order.
-    concentration : float
-        The prior's concentration on each symbol.
+    concentration : float, optional
+        The prior's concentration on each symbol. By default 1, or if `open`, 1 shared among them.
     open : bool
-        Whether ``decode``, ``smooth`` and ``filter`` take an unknown symbol as a gap. It is set
-        when strings with known states, such as tagged words, are fitted with no `symbols` declared.
+        Whether ``decode``, ``smooth`` and ``filter`` accept an unknown symbol, and judge it by its
+        ending. It is set when strings with known states, such as tagged words, are fitted with no
+        `symbols` declared.
     """
 
     open: bool = False
@@ -126,6 +131,12 @@ class Categorical(Symbolic):
             return self
         is_tagger = data.symbols is not None and data.states is not None
         return dataclasses.replace(self, symbols=data.alphabet(), open=self.open or is_tagger)
+
+    def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
+        sparse = self.open and values is not None and self.concentration is None
+        return dataclasses.replace(
+            self, concentration=1 / len(self.symbols) if sparse else self.concentration or 1.0
+        )
 
     def without_unknown(self, data: Sequences) -> Sequences:
         if not self.open:
@@ -186,8 +197,8 @@ class Multinomial(Symbolic):
     ----------
     symbols : int or list, optional
         The number or the names of the columns; by default taken from the data.
-    concentration : float
-        The Dirichlet prior's concentration on each symbol.
+    concentration : float, optional
+        The Dirichlet prior's concentration on each symbol, by default 1.
     total : int
         Each step's total when simulating.
     """
@@ -197,6 +208,9 @@ class Multinomial(Symbolic):
     def __post_init__(self) -> None:
         super().__post_init__()
         settle(self, total=whole_number("total", self.total))
+
+    def for_checking(self, tiny: bool = False) -> Self:
+        return dataclasses.replace(super().for_checking(tiny), total=2 if tiny else 20)
 
     def for_data(self, data: Sequences) -> Self:
         if data.values.shape[1] == 1:

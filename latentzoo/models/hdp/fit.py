@@ -11,12 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.inference.chains import Chain
-from latentzoo.inference.fit import SAME_MODE
+from latentzoo.inference.fit import MINOR
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.hdp import sticks
 from latentzoo.models.topics.fit import TopicFit
 
-LIVE_SHARE, MINOR_SHARE = 0.999, 0.01
+LIVE_SHARE = 0.999
 
 
 def _widened(model: Any, values: Arrays, size: int) -> Arrays:
@@ -74,35 +74,20 @@ class HDPFit(TopicFit):
         live = values["doc_topic"] + 1e-300
         return values.assign(doc_topic=live / live.sum("topic"))
 
-    def _is_one_mode(self) -> bool:
-        """Small topics come and go within one mode, so each chain may differ in a few of them."""
-        weights = self.chain_means(self.best_chain)["topic_weights"]
-        return bool((self._agreement[:, weights >= MINOR_SHARE] >= SAME_MODE).all()) and bool(
-            (self._agreement @ weights >= SAME_MODE).all()
-        )
-
-    def _diagnosed(self) -> xr.Dataset:
-        major = self._all_params["topic_weights"].values >= MINOR_SHARE
-        return super()._diagnosed().isel(topic=major)
-
     def num_topics(self, min_share: float = 0.0) -> pd.Series:
         """Return the posterior probability of each number of topics, over all the chains.
 
         A topic counts in a draw if it holds more than `min_share` of the tokens: by default, any.
         """
-        if not 0 <= min_share < 1:
-            raise ValueError(f"min_share must be from 0 to 1, not {min_share!r}")
-        weights = self.draws.get(["topic_weights"])["topic_weights"].values
-        counts = pd.Series((weights > min_share).sum(axis=-1).ravel(), name="num_topics")
-        return counts.value_counts(normalize=True).sort_index().rename("probability")
+        return self._count_labels(min_share)
 
     def __repr__(self) -> str:
         below = self.num_topics().cumsum()
         low, middle, high = below.index[below.searchsorted([0.05, 0.5, 0.95])]
-        major = int((self.params["topic_weights"] > MINOR_SHARE).sum())
+        major = int((self.params["topic_weights"] > MINOR).sum())
         note = (
             f"About {middle} topics are occupied ({low} to {high} in 90% of draws), and {major} "
-            f"hold over {MINOR_SHARE:.0%} of the tokens."
+            f"hold over {MINOR:.0%} of the tokens."
         )
         gamma, sizes = float(self.params["gamma"]), [len(self.model.topic_groups())]
         sizes += [len(c.state["stick_order"]) for c in self.chains if "stick_order" in c.state]

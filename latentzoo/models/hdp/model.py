@@ -9,6 +9,7 @@ import numpy as np
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_choice, settle, whole_number
+from latentzoo.inference.engines import BACKENDS, NUTS, Gibbs
 from latentzoo.inference.protocols import Arrays, Labels
 from latentzoo.models import priors
 from latentzoo.models.base import Simulation
@@ -48,7 +49,6 @@ class HDP(TopicModel):
 
     Examples
     --------
-    >>> from latentzoo import Gibbs
     >>> texts = ["cats purr, cats nap", "bonds fall, stocks rise, bonds rise"] * 20
     >>> fit = HDP().fit(texts, Gibbs(draws=200, warmup=200), seed=0)
     >>> int(fit.num_topics(min_share=0.05).idxmax())
@@ -103,14 +103,14 @@ class HDP(TopicModel):
         """Topics are matched by their share of each word's tokens, so small ones count little."""
 
         def signature(values: Arrays) -> np.ndarray:
-            sizes = (
-                values["topic_weights"] + 0.01 * values["base_weights"]
+            sizes = values["topic_weights"] + 0.01 * values.get(
+                "base_weights", 0
             )  # which tell empties apart
             return np.sqrt(
                 sizes[..., None].astype(values["topic_word"].dtype) * values["topic_word"]
             )
 
-        return dataclasses.replace(super().labels, signature=signature)
+        return dataclasses.replace(super().labels, signature=signature, shares="topic_weights")
 
     @property
     def _startable(self) -> list[str]:
@@ -163,7 +163,8 @@ class HDP(TopicModel):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from latentzoo.models.topics.pymc_words import dirichlet, words
+        from latentzoo.inference.pymc_dirichlet import dirichlet
+        from latentzoo.models.topics.pymc_words import words
 
         corpus, size = self.check_data(data), self._truncation()
         ones = np.ones(len(corpus.vocabulary))
@@ -196,12 +197,28 @@ class HDP(TopicModel):
         topics = exact.log_prior(data, state["assignments"], alpha, gamma, self.max_topics)
         return topics + self._log_joint_of_words(data, state)
 
-    def checking_case(self, seed: int) -> tuple[Self, Simulation]:
+    def latents(self, data: Corpus) -> tuple[str, int, int | None] | None:
+        """With no truncation, only partitions of the tokens have probabilities."""
+        return (latents := super().latents(data)) and (*latents[:2], self.max_topics)
+
+    def checking_engines(self) -> dict[str, Any]:
+        """With a truncation, Gibbs and the declarations; with none, the two Gibbs samplers."""
+        if self.max_topics:
+            return super().checking_engines() | {
+                f"NUTS {b}": NUTS(backend=b, target_accept=0.95) for b in BACKENDS
+            }
+        return {
+            "Gibbs direct": Gibbs(thin=10),
+            "Gibbs franchise": Gibbs(warmup=100, method="franchise"),
+        }
+
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with this model's kind of priors, mild enough for NUTS."""
         mild = {"alpha": Gamma(12, 3), "gamma": Gamma(12, 6), "eta": Gamma(12, 16)}
         hyper: Any = {
             name: prior if isinstance(getattr(self, name), Gamma) else prior.shape / prior.rate
             for name, prior in mild.items()
         }
-        model = dataclasses.replace(self, max_topics=4, room=0, **hyper)
-        return model, model.simulate(num_docs=10, doc_length=8, vocab_size=6, seed=seed)
+        model = dataclasses.replace(self, max_topics=self.max_topics and 4, room=0, **hyper)
+        shape = self._checking_shape(tiny, num_docs=10, doc_length=8, vocab_size=6)
+        return model, model.simulate(**shape, seed=seed)

@@ -17,7 +17,7 @@ from latentzoo.models.topics.means import RunningMeans
 from latentzoo.models.topics.sampler import CollapsedSampler, State
 
 _RESIZE_INTERVAL, _MARGIN = 20, 1.25
-_MOST_MOVES = 24
+_MOST_MOVES, _FIRST_SWEEPS = 24, 100
 
 
 class _Unbounded(CollapsedSampler):
@@ -166,6 +166,9 @@ class FranchiseSampler(_Unbounded):
 
     def _start(self, rng: np.random.Generator) -> State:
         state = super()._start(rng)
+        # From random topics, nearly every table would open one of its own.
+        if "topic_word" not in self._init:
+            super()._sweep(state, int(rng.integers(2**63)), _FIRST_SWEEPS)
         cells = self._corpus.docs.astype(np.int64) * state.size + self._topics(state)
         _, firsts, tables = np.unique(cells, return_index=True, return_inverse=True)
         docs = self._corpus.docs[firsts]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
+from scipy.special import xlogy
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import sequence_lengths, settle, whole_number
@@ -17,6 +18,7 @@ from latentzoo.data.columns import as_symbols
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import Direct, Engine, Given
 from latentzoo.inference.protocols import Arrays, Labels, Selection
+from latentzoo.models import discrepancies
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
 from latentzoo.models.dirichlet import dirichlet_draws
 from latentzoo.models.markov import contexts as histories
@@ -342,10 +344,29 @@ class MarkovChain(Model[MarkovFit]):
         """Draw new sequences of the same lengths."""
         return self._walk(state, data.lengths.tolist(), rng)
 
-    def checking_case(self, seed: int) -> tuple["MarkovChain", Simulation]:
+    def log_likelihood(self, data: Sequences, draws: Arrays) -> np.ndarray:
+        """Return the log-likelihood under each draw."""
+        self.need_dense("this check")
+        return xlogy(self.tally(data).counts[:-1].toarray(), self.joined(draws)).sum(axis=(1, 2))
+
+    def discrepancies(
+        self, data: Sequences, params: Arrays, rng: np.random.Generator
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """Return how long the chain stays in each state, and how often states recur."""
+        self.need_dense("this check")
+
+        def measure(sequences: Sequences) -> dict[str, float]:
+            codes = np.where(data.gaps[:, 0], -1, sequences.codes(self.states))
+            values = np.where(codes < 0, np.nan, codes)[:, None]
+            found = discrepancies.dwell_times(codes, data.offsets, self.states)
+            return found | discrepancies.autocorrelations(values, data.offsets, symbolic=True)
+
+        return measure(data), measure(self.redraw(data, params, rng))
+
+    def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem of at most second order."""
-        model = MarkovChain(min(self.order, 2), states=3, concentration=1)
-        return model, model.simulate(30, num_sequences=10, seed=seed)
+        model = type(self)(min(self.order, 2), states=3, concentration=1)
+        return model, model.simulate([4, 2] if tiny else [30] * 10, seed=seed)
 
 
 class _AtTheTop(NamedTuple):

@@ -150,7 +150,7 @@ class Markov(Dynamics):
         if self.is_stationary:
             return {"initial": stationary_start.initial(xp, moves, self.moves), "transition": moves}
         if self.stops:
-            return {"initial": values[1], "transition": moves[:, :-1], "stop": moves[:, -1]}
+            return {"initial": values[1], "transition": moves[..., :-1], "stop": moves[..., -1]}
         return {"initial": values[1], "transition": moves}
 
     def tallies(self, counts: Links) -> list[np.ndarray]:

@@ -18,6 +18,7 @@ from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import reorder
 from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.criteria import Criteria
+from latentzoo.models.states.endings import Endings
 from latentzoo.models.states.observations import Observations
 
 MAX_DRAWS = 1000
@@ -45,7 +46,7 @@ class StateFit(Criteria, Fit):
 
     @cached_property
     def _summary(self) -> Point:
-        if self.draws.count == len(self.chains) == 1:
+        if len(self.chains) == 1:
             return self._point(self.chain_means(0))
         return self._point({name: self.params[name].values for name in self.model.variables})
 
@@ -69,8 +70,25 @@ class StateFit(Criteria, Fit):
             raise ValueError("a fit made by with_params has no data of its own; pass some")
         data = self.data if data is None else self.model.check_data(data)
         data = data if y is None else data.with_states(y)
-        data = self.model.emission.without_unknown(data) if for_states else data
-        return data, self.model.observe(data, labelled=y is not None)
+        known = self.model.emission.without_unknown(data) if for_states else data
+        seen = self.model.observe(known, labelled=y is not None)
+        if known is not data and self._endings and data.symbols:
+            unknown = np.flatnonzero(known.gaps[:, 0] & ~data.gaps[:, 0])
+            words = [str(data.symbols[code]) for code in data.values[unknown, 0]]
+            seen = seen.with_evidence(unknown, self._endings.log_weights(words))
+        return known, seen
+
+    @cached_property
+    def _endings(self) -> Endings | None:
+        if not self.data.num_steps or (seen := self.model.observe(self.data)).known is None:
+            return None
+        steps, symbols = (
+            np.intersect1d(seen.seen_steps(), np.flatnonzero(seen.known >= 0)),
+            self.model.emission.symbols,
+        )
+        counts = np.zeros((len(symbols), self.model.size))
+        np.add.at(counts, (seen.each[steps, 0].astype(int), seen.known[steps]), 1)
+        return Endings(list(map(str, symbols)), counts)
 
     @cached_property
     def _state_names(self) -> pd.Index:

@@ -13,14 +13,15 @@ import xarray as xr
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice
 from latentzoo.data.columns import Symbols, as_symbols, encode
-from latentzoo.inference.chains import Chain
+from latentzoo.inference.chains import Chain, row
 from latentzoo.inference.engines import EM, NUTS, VI, Engine, Gibbs, Given
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays, Labels, Sampler, Selection
 from latentzoo.inference.relabel import best_order, reorder
+from latentzoo.models import discrepancies
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
-from latentzoo.models.emissions import Emission
-from latentzoo.models.states import given, symmetry
+from latentzoo.models.emissions import Categorical, Emission
+from latentzoo.models.states import given, symmetry, textbook
 from latentzoo.models.states.baum_welch import BaumWelch, settled_start
 from latentzoo.models.states.dynamics import MAX_SIMULATED, Dynamics
 from latentzoo.models.states.observations import Observations
@@ -137,6 +138,10 @@ class StateModel(Model[FitType]):
             [p.concentration for p in self.dynamics.priors], anchored
         )
 
+    def signature(self, params: Arrays) -> np.ndarray:
+        """Return (..., state, number) coordinates in which like states are close."""
+        return self.emission.signature(params)
+
     @cached_property
     def labels(self) -> Labels:
         """States are matched by their emissions, and numbered from the lowest mean up.
@@ -151,7 +156,7 @@ class StateModel(Model[FitType]):
         return Labels(
             dim=self.label,
             groups=self._groups(self.anchored),
-            signature=lambda values: emission.signature(inner(values)),
+            signature=lambda values: self.signature(inner(values)),
             overlap=overlap,
             sort_key=lambda values: emission.sort_key(inner(values)),
             other_dims=("next_state",),
@@ -354,6 +359,35 @@ class StateModel(Model[FitType]):
     def label_free(self, draws: xr.Dataset) -> xr.Dataset:
         """Return summaries over the states."""
         return symmetry.label_free(draws, self.label, [*self.emission.variables, "stop"])
+
+    def log_likelihood(self, data: Sequences, draws: Arrays) -> np.ndarray:
+        """Return the log-likelihood under each draw, by the textbook recursion in logs."""
+        seen, params = self.observe(data), self.inner(draws)
+        points = [row(params, i) for i in range(len(next(iter(params.values()))))]
+        return textbook.log_likelihood(seen, points, [self.dynamics.logs(p) for p in points])
+
+    def discrepancies(
+        self, data: Sequences, params: Arrays, rng: np.random.Generator
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """Return dwell times and autocorrelations, or for a mixture the shape of each feature."""
+        seen, params = self.observe(data), self.inner(params)
+        links, nothing = self.dynamics.links(params), np.zeros((self.size, seen.steps.num_rows))
+        states, fresh = (
+            seen.steps.path(links, table, int(rng.integers(2**63)))[1]
+            for table in (seen.table(params), lambda span: nothing[:, span])
+        )
+        new = self.emission.sample(params, fresh, rng, seen.each)
+
+        def measure(states: np.ndarray, values: np.ndarray) -> dict[str, float]:
+            if not self.dynamics.linked:
+                return discrepancies.shapes(values)
+            symbolic = isinstance(self.emission, Categorical)
+            found = discrepancies.dwell_times(states, data.offsets, self._labels[self.label])
+            return found | discrepancies.autocorrelations(values, data.offsets, symbolic)
+
+        return measure(states, seen.each), measure(
+            fresh, np.where(np.isnan(seen.each), np.nan, new)
+        )
 
     def redraw(self, data: Sequences, state: Arrays, rng: np.random.Generator) -> Sequences:
         """Draw new observations, with the same gaps, given the parameters and the states."""

@@ -32,8 +32,10 @@ class Observations:
         offsets: np.ndarray,
         num_states: int,
         known: np.ndarray | None = None,
+        extra: np.ndarray | None = None,
     ) -> None:
         self.emission, self.each, self.known = emission, each, known
+        self._extra = extra
         gaps = None
         if each.dtype.kind == "f" and math.isnan(np.minimum.reduce(each, None)):
             gaps = np.isnan(each).all(axis=1)
@@ -44,7 +46,7 @@ class Observations:
             filler = each[gaps.argmin()] if self.num_seen else 0
             self.values = np.where(gaps[:, None], filler, each)
 
-        can_share = emission.discrete and each.shape[1] == 1 and known is None
+        can_share = emission.discrete and each.shape[1] == 1 and known is None and extra is None
         if not can_share or (count := int(self.values.max()) + 1) >= SHARED_ROWS:
             self.steps = Steps(offsets, num_states)
             return
@@ -60,7 +62,17 @@ class Observations:
         logs = self.emission.log_density(params, self.values[span])
         if self._gaps is not None:
             logs[:, self._gaps[span]] = 0
-        return logs
+        return logs if self._extra is None else logs + self._extra[:, span]
+
+    def with_evidence(self, steps: np.ndarray, logs: np.ndarray) -> "Observations":
+        """Return the same data, with (step, state) log-likelihoods added at some of the steps."""
+        if not len(steps):
+            return self
+        extra = np.zeros((self.steps.num_states, self.steps.count))
+        extra[:, steps] = logs.T
+        return Observations(
+            self.emission, self.each, self.steps.offsets, len(extra), self.known, extra
+        )
 
     def ruled_out(self, span: slice) -> np.ndarray:
         """Return the (state, step) log weights that hold steps to their known states."""

@@ -52,7 +52,7 @@ class BlockedSampler:
             return _State(params, states, float(saved["_log_likelihood"]), reference)
         rng = np.random.default_rng(key)
         params = settled_start(self._dynamics, self._data, self._init, rng)
-        reference = self._emission.signature(params)
+        reference = self._model.signature(params)
         return self._draw_states(_State(params, np.zeros(0), 0.0, reference), rng)
 
     def _draw_states(self, state: _State, rng: np.random.Generator) -> _State:
@@ -77,14 +77,15 @@ class BlockedSampler:
 
     def draw(self, state: _State, snapshot: bool) -> tuple[_State, Draw]:
         """Report the parameters, with their states matched to those of the earlier draws."""
-        signature = self._emission.signature(state.params)
+        signature = self._model.signature(state.params)
         order = best_order(state.reference @ signature.T, self._model.labels.groups)
         state.reference = state.reference + signature[order]
         values = self._model.shown(state.params)
         if order.tolist() != list(range(len(order))):
             values = reorder(self._model, values, order)
         log_prior = self._dynamics.log_prior(state.params) + self._emission.log_prior(state.params)
-        return state, Draw(values, {"lp": np.array(state.log_likelihood + log_prior)}, {})
+        latent = {f"{self._model.label}s": np.argsort(order)[state.states]} if snapshot else {}
+        return state, Draw(values, {"lp": np.array(state.log_likelihood + log_prior)}, latent)
 
     def means(self, state: _State) -> Arrays:
         """Every parameter is traced, so there are no running means."""

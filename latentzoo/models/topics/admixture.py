@@ -32,6 +32,21 @@ def token_topics(
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def draw_topics(
+    rng: np.random.Generator,
+    doc_topic: np.ndarray,
+    topic_word: np.ndarray,
+    docs: np.ndarray,
+    words: np.ndarray,
+) -> np.ndarray:
+    """Draw each token's topic given its word and the parameters."""
+    step, topics = max(1, 2**18 // len(topic_word)), []
+    for part in (slice(start, start + step) for start in range(0, len(words), step)):
+        sums = np.cumsum(doc_topic[docs[part]] * topic_word.T[words[part]] + 1e-300, axis=1)
+        topics.append((sums[:, :-1] <= rng.random((len(sums), 1)) * sums[:, -1:]).sum(axis=1))
+    return np.concatenate(topics)
+
+
 def draw_words(
     rng: np.random.Generator, doc_topic: np.ndarray, topic_word: np.ndarray, docs: np.ndarray
 ) -> np.ndarray:

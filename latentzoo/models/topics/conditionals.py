@@ -17,15 +17,19 @@ from latentzoo.models.dirichlet import dirichlet_draws
 Conditional = Callable[[Arrays, np.random.Generator, int], np.ndarray]
 
 
-def _counter(
-    items: np.ndarray, num_items: int, wanted: np.ndarray, num_topics: int
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function from assignments to the (wanted item, topic) counts."""
+def _counter(items: np.ndarray, num_items: int, wanted: np.ndarray) -> Callable[..., np.ndarray]:
+    """Return a function from assignments and the number of topics to (wanted item, topic) counts."""
     position = np.full(num_items, -1)
     position[wanted] = np.arange(len(wanted))
     tokens = np.flatnonzero((position >= 0)[items])
-    base, size = position[items[tokens]] * num_topics, len(wanted) * num_topics
-    return lambda topics: np.bincount(base + topics[tokens], minlength=size).reshape(-1, num_topics)
+    rows = position[items[tokens]]
+
+    def count(topics: np.ndarray, size: int) -> np.ndarray:
+        return np.bincount(rows * size + topics[tokens], minlength=len(wanted) * size).reshape(
+            -1, size
+        )
+
+    return count
 
 
 def _draws(rng: np.random.Generator, concentration: np.ndarray, size: int) -> np.ndarray:
@@ -35,13 +39,13 @@ def _draws(rng: np.random.Generator, concentration: np.ndarray, size: int) -> np
 def doc_topic(model: Any, corpus: Corpus, docs: Any) -> Conditional:
     """Draw the proportions of these distinct documents, or of all if `docs` is None."""
     docs = np.arange(len(corpus)) if docs is None else np.asarray(docs)
-    count = _counter(corpus.docs, len(corpus), docs, len(model.topic_groups()))
+    count = _counter(corpus.docs, len(corpus), docs)
     lengths = corpus.lengths[docs, None]
 
     def draw(values: Arrays, rng: np.random.Generator, size: int) -> np.ndarray:
         prior = model.doc_prior(values)
         if "assignments" in values:
-            return _draws(rng, count(values["assignments"]) + prior, size)
+            return _draws(rng, count(values["assignments"], len(prior)) + prior, size)
         return _draws(rng, values["doc_topic"][docs] * (lengths + prior.sum()), size)
 
     return draw
@@ -49,19 +53,21 @@ def doc_topic(model: Any, corpus: Corpus, docs: Any) -> Conditional:
 
 def topic_word(model: Any, corpus: Corpus, words: Any) -> Conditional:
     """Draw the probabilities of these distinct words: (word,), (topic, word) or None for all."""
-    vocab_size, num_topics = len(corpus.vocabulary), len(model.topic_groups())
+    vocab_size = len(corpus.vocabulary)
     words = np.atleast_2d(np.arange(vocab_size) if words is None else words)
     wanted, rows = np.unique(words, return_inverse=True)
-    rows, topics = rows.reshape(words.shape), np.arange(num_topics)[:, None]
-    count = _counter(corpus.words, vocab_size, wanted, num_topics)
-    seed_words, seed_topics = model.seed_tokens(corpus)
-    seeds = _counter(seed_words, vocab_size, wanted, num_topics)(seed_topics)[rows, topics]
-    num_seeds = np.bincount(seed_topics, minlength=num_topics)
+    rows, (seed_words, seed_topics) = rows.reshape(words.shape), model.seed_tokens(corpus)
+    count, count_seeds = (_counter(x, vocab_size, wanted) for x in (corpus.words, seed_words))
 
     def draw(values: Arrays, rng: np.random.Generator, size: int) -> np.ndarray:
-        eta, totals = values["eta"], values["topic_weights"] * corpus.num_tokens + num_seeds
+        eta, totals = values["eta"], values["topic_weights"] * corpus.num_tokens
+        totals += np.bincount(seed_topics, minlength=len(totals))
+        topics = np.arange(len(totals))[:, None]
         if "assignments" in values:
-            counts, totals = count(values["assignments"])[rows, topics] + seeds, np.rint(totals)
+            counts = count(values["assignments"], len(totals)) + count_seeds(
+                seed_topics, len(totals)
+            )
+            counts, totals = counts[rows, topics], np.rint(totals)
         else:
             whole = totals[:, None] + eta * vocab_size
             counts = np.maximum(values["topic_word"][topics, words] * whole - eta, 0)

@@ -9,14 +9,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import xlogy
 
 from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.coding import check_size
 from latentzoo.data.corpus import Corpus, as_corpus
 from latentzoo.inference.engines import Engine, Gibbs
+from latentzoo.inference.fit import MINOR
 from latentzoo.inference.kernels.fold_in import fold_in
 from latentzoo.inference.protocols import Arrays, Labels, Selection
-from latentzoo.models import priors
+from latentzoo.models import discrepancies, priors
 from latentzoo.models.base import Model, Simulation, resolve_seed
 from latentzoo.models.dirichlet import choose, dirichlet_draws, log_polya
 from latentzoo.models.priors import Gamma
@@ -234,18 +236,10 @@ class TopicModel(Model[TopicFit]):
 
     def derive(self, data: Corpus, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Draw `topic_weights`, by drawing the assignments that the declarations sum out."""
-        counts = data.to_matrix().tocoo()
-        (docs, words), step = counts.coords, max(1, 2**20 // len(self.topic_groups()))
-        parts = [slice(start, start + step) for start in range(0, counts.nnz, step)]
-
-        def totals(shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-            each = (
-                admixture.token_topics(shares, topics, docs[part], words[part]) for part in parts
-            )
-            drawn = map(rng.multinomial, (counts.data[part] for part in parts), each)
-            return np.sum([one.sum(axis=0) for one in drawn], axis=0)
-
-        return self._of_totals(np.array(list(map(totals, draws["doc_topic"], draws["topic_word"]))))
+        pairs = zip(draws["doc_topic"], draws["topic_word"], strict=True)
+        topics = (admixture.draw_topics(rng, *pair, data.docs, data.words) for pair in pairs)
+        size = len(self.topic_groups())
+        return self._of_totals(np.array([np.bincount(one, minlength=size) for one in topics]))
 
     # Validation
 
@@ -275,6 +269,36 @@ class TopicModel(Model[TopicFit]):
             else:
                 quantities[f"{name}_concentration"] = (draws[name] ** 2).sum("topic")
         return xr.Dataset(quantities)
+
+    def _checking_shape(self, tiny: bool, **usual: Any) -> dict[str, Any]:
+        return {"num_docs": 3, "doc_length": [3, 0, 3], "vocab_size": 3} if tiny else usual
+
+    def log_likelihood(self, data: Corpus, draws: Arrays) -> np.ndarray:
+        """Return the log-likelihood under each draw, with the assignments summed out."""
+        counts = data.to_matrix().toarray()
+        return xlogy(counts, draws["doc_topic"] @ draws["topic_word"]).sum(axis=(1, 2))
+
+    def latents(self, data: Corpus) -> tuple[str, int, int | None] | None:
+        """Each token has a topic. They can be enumerated if the hyperparameters are fixed."""
+        if self.hyperparameters.keys() & self.variables.keys():
+            return None
+        return "assignments", data.num_tokens, len(self.topic_groups()) or None
+
+    def discrepancies(
+        self, data: Corpus, params: Arrays, rng: np.random.Generator
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """Return burstiness, and how far each large topic's words depend on the document."""
+        docs, topic_word = data.docs, params["topic_word"]
+        topics = admixture.draw_topics(rng, params["doc_topic"], topic_word, docs, data.words)
+        shares = np.bincount(topics) / len(topics)
+
+        def measure(words: np.ndarray) -> dict[str, float]:
+            each = discrepancies.dependence(topics, docs, words)
+            found = {"burstiness": discrepancies.burstiness(docs, words)}
+            found["dependence"] = np.nansum(shares * each)
+            return found | {f"dependence[{k}]": each[k] for k in np.flatnonzero(shares >= MINOR)}
+
+        return measure(data.words), measure(choose(rng, topic_word, topics))
 
     def redraw(self, data: Corpus, state: Arrays, rng: np.random.Generator) -> Corpus:
         """Draw new words given `topic_word` and the assignments."""

@@ -1,4 +1,4 @@
-"""The topic models' priors and likelihoods as PyMC distributions."""
+"""The topic models' likelihoods as PyMC distributions."""
 
 from typing import Any
 
@@ -7,13 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from latentzoo.data import Corpus
-from latentzoo.inference.pymc_dirichlet import LogGamma
 from latentzoo.models.topics import admixture
-
-
-def dirichlet(name: str, concentration: Any, dims: Any) -> Any:
-    """Declare a Dirichlet variable, in coordinates in which NUTS mixes well."""
-    return pm.Dirichlet(name, concentration, dims=dims, default_transform=LogGamma())
 
 
 def _matrix(table: Any) -> Any:

@@ -1,0 +1,154 @@
+"""The commands' work on classifiers and taggers."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import latentzoo as lz
+from latentzoo.cli.common import (
+    Columns,
+    Encoding,
+    Out,
+    Seed,
+    check_out,
+    engine_options,
+    finish,
+    given,
+    option,
+    with_options,
+)
+
+Tag = Annotated[str, option("The CoNLL-U column: upos, xpos or deprel.", "Reading")]
+LabelColumn = Annotated[str, option("The column of labels.", "Reading")]
+WeightColumn = Annotated[str | None, option("How many times each row counts.", "Reading")]
+PriorScale = Annotated[float | None, option("The weights' prior standard deviation, or inf.")]
+
+
+def _read_rows(path: Path, columns: Any, encoding: str, text: str | None, **roles: Any) -> Any:
+    """Return a CSV file's features, then its columns that have each role."""
+    from latentzoo.data.sequence_readers import read_columns
+
+    wanted = [] if text is None else [text]
+    frame, chosen, found = read_columns(path, columns or wanted, roles, encoding, as_text=wanted)
+    features = frame[chosen] if text is None else frame[chosen[0]].fillna("").tolist()
+    return features, *(frame[found[role]].to_numpy() if role in found else None for role in roles)
+
+
+@with_options(engine=engine_options)
+def fit_maxent(
+    path: Annotated[Path, typer.Argument(help="A CSV file with a row for each example.")],
+    out: Out,
+    label_column: LabelColumn = "label",
+    column: Columns = None,
+    text_column: Annotated[
+        str | None, option("Take the words of this column instead.", "Reading")
+    ] = None,
+    weight_column: WeightColumn = None,
+    prior_scale: PriorScale = None,
+    seed: Seed = 0,
+    encoding: Encoding = "utf-8-sig",
+    *,
+    engine: Any,
+) -> None:
+    """Fit a maximum-entropy classifier, by default to every other column."""
+    if column and text_column:
+        raise ValueError("give --column or --text-column, not both")
+    model = lz.MaxEnt(**given(prior_scale=prior_scale))
+    check_out(out)
+    roles = {"label_column": label_column, "weight_column": weight_column}
+    rows, labels, weights = _read_rows(path, column, encoding, text_column, **roles)
+    finish(model, model.examples(rows, labels).weighted(weights), engine, seed, out, show)
+
+
+@with_options(engine=engine_options)
+def fit_memm(
+    path: Annotated[Path, typer.Argument(help="CoNLL-U, or a word and its tag on each line.")],
+    out: Out,
+    normalise: Annotated[str, option("step, or sequence for a conditional random field.")] = "step",
+    prior_scale: PriorScale = None,
+    seed: Seed = 0,
+    format: Annotated[str | None, option("conllu or columns.", "Reading")] = None,
+    tag: Tag = "upos",
+    encoding: Encoding = "utf-8-sig",
+    *,
+    engine: Any,
+) -> None:
+    """Fit a maximum-entropy Markov model to tagged sentences."""
+    model = lz.MEMM(normalise=normalise, **given(prior_scale=prior_scale))
+    check_out(out)
+    finish(model, read_training(path, format, tag, encoding), engine, seed, out, show)
+
+
+def read_training(path: Path, format: str | None, tag: str, encoding: str) -> Any:
+    """Read sentences in which every word has a tag."""
+    data = lz.read_tagged(path, format=format, tag=tag, encoding=encoding)
+    if data.states is None or data.states.min() < 0:
+        step = 0 if data.states is None else data.states.argmin()
+        number = data.offsets.searchsorted(step, "right")
+        word = data.symbols[data.values[step, 0]]  # type: ignore[index]
+        raise ValueError(f"{path}: {word!r} in sentence {number} has no tag")
+    return data
+
+
+def is_tagger(fit: Any) -> bool:
+    """Tell whether a fit was made from tagged sentences."""
+    if isinstance(fit.model, lz.HMM):
+        return getattr(fit.model.emission, "open", False) and fit.data.features is None
+    return isinstance(fit.model, lz.MEMM)
+
+
+def show(fit: Any, num_features: int = 10) -> None:
+    """Print each label's strongest features."""
+    print(f"{fit!r}\n")
+    for label, features in fit.top_features(num_features).groupby("label", sort=False)["feature"]:
+        print(f"{label}: {'  '.join(map(str, features))}")
+
+
+def _rows_for(fit: Any, path: Path, reading: dict[str, Any], **roles: Any) -> Any:
+    data = fit.data
+    if data.kind == "corpus":
+        return _read_rows(path, None, reading["encoding"], reading["text_column"], **roles)
+    if data.kind != "table":
+        raise ValueError(f"this fit's features came from a {data.kind}, so not from CSV columns")
+    return _read_rows(path, [*data.numbers, *data.categories], reading["encoding"], None, **roles)
+
+
+def predict(fit: Any, path: Path, reading: dict[str, Any]) -> Any:
+    """Return each row's label and probabilities, or each word's tag and its probability."""
+    import numpy as np
+    import pandas as pd
+
+    if not is_tagger(fit):
+        examples = fit.data.encode(_rows_for(fit, path, reading)[0])
+        table = pd.DataFrame(fit.predict_proba(examples), columns=fit.classes).add_prefix("label_")
+        table.insert(0, "label", fit.classes[table.to_numpy().argmax(axis=1)])
+        return table.rename_axis("row")
+    data = lz.read_tagged(path, format=reading["format"], encoding=reading["encoding"])
+    is_hmm = isinstance(fit.model, lz.HMM)
+    tags = np.concatenate(fit.decode(data) if is_hmm else fit.predict(data))
+    shares = np.concatenate(fit.smooth(data) if is_hmm else fit.predict_proba(data))
+    own = fit.params.indexes[fit.model.labels.dim].get_indexer(tags)
+    sentence = np.repeat(np.arange(len(data)), data.lengths)
+    position = np.arange(data.num_steps) - data.offsets[sentence]
+    index = pd.MultiIndex.from_arrays([sentence + 1, position + 1], names=["sentence", "position"])
+    columns = {"word": np.asarray(data, object), "tag": tags}
+    return pd.DataFrame(columns | {"probability": shares[np.arange(len(tags)), own]}, index)
+
+
+def score(
+    fit: Any, path: Path, reading: dict[str, Any], tag: str, **roles: Any
+) -> dict[str, float]:
+    """Return the accuracy on a labelled file, and for a classifier the cross entropy."""
+    import numpy as np
+
+    if not is_tagger(fit):
+        rows, labels, weights = _rows_for(fit, path, reading, **roles)
+        return {
+            "accuracy": fit.accuracy(rows, labels, sample_weight=weights),
+            "cross_entropy": fit.cross_entropy(rows, labels, sample_weight=weights),
+        }
+    data = read_training(path, reading["format"], tag, reading["encoding"])
+    tags = fit.decode(data) if isinstance(fit.model, lz.HMM) else fit.predict(data)
+    right = np.concatenate(tags).astype(str) == np.array(data.state_names, str)[data.states]
+    return {"accuracy": right.mean(), "num_tokens": data.num_steps}

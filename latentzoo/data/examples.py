@@ -1,0 +1,282 @@
+"""Rows of features with their labels, which classifiers and taggers are fitted to."""
+
+import dataclasses
+import json
+from array import array
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from latentzoo.data import columns as coding
+from latentzoo.data.columns import Symbols
+from latentzoo.data.corpus import Corpus, as_corpus
+from latentzoo.data.text import Preparation
+
+_LARGEST = 1e100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Examples:
+    """A row of features for each example. Models take tables, mappings and texts directly.
+
+    Attributes
+    ----------
+    matrix : SciPy CSR array, shape (row, feature)
+    features : tuple
+        Their names. A value of a column of categories is the indicator ``"column=value"``.
+    kind : {"matrix", "table", "mappings", "corpus"}
+        What they were made from, which says how new data are matched to them.
+    labels : array or None
+        Each row's position in `classes`.
+    weights : array or None
+        How many times each row counts.
+    offsets : array or None
+        For sequences, where each starts, and then where the last one ends.
+    categories : tuple
+        The columns of a table that held categories.
+
+    Examples
+    --------
+    >>> Examples.of([{"colour": "red", "size": 2.5}, {"colour": "blue"}]).features
+    ('colour=blue', 'colour=red', 'size')
+    """
+
+    matrix: sparse.csr_array
+    features: Symbols
+    kind: str = "matrix"
+    labels: np.ndarray | None = None
+    classes: Symbols = ()
+    weights: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+    categories: Symbols = ()
+    preparation: Preparation | None = None
+
+    def __post_init__(self) -> None:
+        self.matrix.check_format()  # products do not check indices, and data can come from a file
+        if not (usable := abs(self.matrix.data) < _LARGEST).all():
+            row = self.matrix.indptr.searchsorted(cell := usable.argmin(), "right") - 1
+            raise ValueError(
+                f"the feature {self.features[self.matrix.indices[cell]]!r} is missing or infinite "
+                f"in row {row} (counting from 0); fill it in, or drop the row"
+            )
+
+    @classmethod
+    def of(cls, data: Any) -> "Examples":
+        """Take a DataFrame, mappings, a dense or sparse matrix, or a Corpus, texts or tokens."""
+        if isinstance(data, Examples):
+            return data
+        if isinstance(data, pd.Series) and data.dtype.kind in "iufb":
+            data = data.to_frame()
+        if isinstance(data, pd.DataFrame):
+            return _from_table(data, None)
+        if not isinstance(data, Corpus) and not sparse.issparse(data):
+            data = _listed(data)
+            first: Any = next((row for row in data if isinstance(row, Real | str) or _size(row)), 0)
+            if isinstance(first, Mapping):
+                return cls.from_mappings(data)
+            if isinstance(first, str) or (np.ndim(first) and isinstance(next(iter(first)), str)):
+                data = as_corpus(list(data))
+        if isinstance(data, Corpus):
+            matrix, words = data.to_matrix().astype(float), tuple(data.vocabulary)
+            return cls(matrix, words, "corpus", preparation=data.preparation)
+        try:
+            table = (
+                data if sparse.issparse(data) else np.asarray(data, float).reshape(len(data), -1)
+            )
+        except (TypeError, ValueError):
+            raise ValueError(
+                "expected rows of numbers; pass mixed columns as a DataFrame"
+            ) from None
+        matrix = sparse.csr_array(table, dtype=float, copy=True)
+        matrix.sum_duplicates()
+        return cls(matrix, tuple(range(matrix.shape[1])))
+
+    @classmethod
+    def from_mappings(cls, rows: Iterable[Any]) -> "Examples":
+        """Take, for each row, the names of its indicators, or a mapping to numbers and strings."""
+        index: dict[str, int] = {}
+        columns, values, offsets = array("i"), array("d"), [0]
+        for number, row in enumerate(rows):
+            if isinstance(row, str) or not isinstance(row, Iterable):
+                raise ValueError(f"row {number} must be a mapping or a list of names, not {row!r}")
+            for name, value in row.items() if isinstance(row, Mapping) else ((n, 1) for n in row):
+                if isinstance(value, str):
+                    name, value = f"{name}={value}", 1
+                elif not isinstance(value, Real | np.bool_):
+                    raise ValueError(f"{name!r} in row {number} is not a number or a string")
+                columns.append(index.setdefault(str(name), len(index)))
+                values.append(float(value))
+            offsets.append(len(columns))
+        names = sorted(index)
+        place = np.argsort([index[name] for name in names]).astype(np.int32)
+        entries = np.asarray(values), place[np.asarray(columns, np.intp)], offsets
+        matrix = sparse.csr_array(entries, shape=(len(offsets) - 1, len(names)))
+        matrix.sum_duplicates()
+        return cls(matrix, tuple(names), "mappings")
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns of a table that held numbers."""
+        prefixes = tuple(f"{name}=" for name in self.categories)
+        return [name for name in self.features if not name.startswith(prefixes)]
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __repr__(self) -> str:
+        runs = "" if self.offsets is None else f"{len(self.offsets) - 1:,} sequences, "
+        return (
+            f"Examples({runs}{len(self):,} rows, {len(self.features):,} features, "
+            f"{len(self.classes):,} labels)"
+        )
+
+    def labelled(self, labels: Any, classes: Symbols | None, weights: Any = None) -> "Examples":
+        """Attach a label to each row, from `classes` if given, and any weights."""
+        values = coding.as_array(list(labels) if isinstance(labels, range | map) else labels)
+        if values.size != len(self) or values.ndim not in (1, 2):
+            raise ValueError(f"there are {len(self):,} rows, but {values.size:,} labels")
+        codes, names = pd.factorize(values.ravel())
+        if (codes < 0).any():
+            raise ValueError(f"the label of row {codes.argmin()} is missing")
+        own: Any = coding.as_symbols("labels", names)
+        classes = classes or tuple(sorted(own))
+        codes = coding.encode(codes, own, classes, "label")
+        return dataclasses.replace(self, labels=codes, classes=classes).weighted(weights)
+
+    def weighted(self, weights: Any) -> "Examples":
+        """Attach weights, unless they are None."""
+        if weights is None:
+            return self
+        weights = np.array(weights)
+        if weights.shape != (len(self),) or weights.dtype.kind not in "iufb":
+            raise ValueError(f"sample_weight must be {len(self):,} numbers, one for each row")
+        if not (((weights >= 0) & (weights < _LARGEST)).all() and weights.any()):
+            raise ValueError("sample weights must be finite, not negative, and not all zero")
+        return dataclasses.replace(self, weights=weights.astype(float))
+
+    def encode(self, data: Any) -> "Examples":
+        """Return new data with these features, matched by name. Unknown indicators are dropped."""
+        if self.kind == "corpus" and not isinstance(data, Examples):
+            size = len(self.features)
+            words: Any = list(self.features), [0], np.zeros(1, int), self.preparation
+            known = Corpus(np.arange(size), np.array([0, size]), *words)
+            return Examples(known.encode(data).to_matrix().astype(float), self.features, self.kind)
+        if (
+            self.kind == "table"
+            and isinstance(data, list)
+            and data
+            and isinstance(data[0], Mapping)
+        ):
+            data = pd.DataFrame(data)
+        if self.kind == "table" and isinstance(data, pd.DataFrame):
+            new = _from_table(data, self)
+        else:
+            new = Examples.of([data] if isinstance(data, Mapping) else data)
+        if new.features == self.features:
+            return new
+        if "matrix" in (new.kind, self.kind):
+            in_order = self.kind == "matrix" or (self.kind == "table" and not self.categories)
+            if not in_order or new.kind not in ("matrix", "table") or new.categories:
+                raise ValueError(f"a {new.kind} cannot be matched to features from a {self.kind}")
+            if len(new.features) != len(self.features):
+                raise ValueError(
+                    f"expected {len(self.features):,} columns, not {len(new.features):,}"
+                )
+            return dataclasses.replace(new, features=self.features)
+        places = pd.Index(self.features).get_indexer(pd.Index(new.features))
+        found = np.flatnonzero(places >= 0)
+        shape = len(new.features), len(self.features)
+        moves = sparse.csr_array((np.ones(len(found)), (found, places[found])), shape)
+        return dataclasses.replace(new, matrix=new.matrix @ moves, features=self.features)
+
+    def same_as(self, other: object) -> bool:
+        """Tell whether other examples have the same features, labels and weights."""
+        return (
+            isinstance(other, Examples)
+            and (len(self), self.features, self.classes)
+            == (len(other), other.features, other.classes)
+            and not (self.matrix != other.matrix).nnz
+            and all(np.array_equal(getattr(self, n), getattr(other, n)) for n in _OPTIONAL)
+        )
+
+    def to_dataset(self) -> xr.Dataset:
+        """Return everything, in a form that netCDF can hold."""
+        arrays = {name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")}
+        arrays |= {name: getattr(self, name) for name in _OPTIONAL}
+        names = {name: getattr(self, name) for name in ("kind", "classes", "categories")}
+        names["preparation"] = self.preparation and dataclasses.asdict(self.preparation)
+        return xr.Dataset(
+            {name: (f"{name}_0", values) for name, values in arrays.items() if values is not None},
+            {"feature": pd.Index(self.features)},
+            {"names": json.dumps(names, default=sorted)},
+        )
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Examples":
+        """Undo `to_dataset`."""
+        names, features = json.loads(dataset.attrs["names"]), dataset["feature"].values.tolist()
+        entries = tuple(dataset[name].values for name in ("data", "indices", "indptr"))
+        return cls(
+            sparse.csr_array(entries, shape=(len(entries[2]) - 1, len(features))),
+            tuple(features),
+            names["kind"],
+            classes=tuple(names["classes"]),
+            categories=tuple(names["categories"]),
+            preparation=names["preparation"] and Preparation.create(**names["preparation"]),
+            **{name: dataset[name].values for name in _OPTIONAL if name in dataset},
+        )
+
+
+_OPTIONAL = "labels", "weights", "offsets"
+
+
+def _size(row: Any) -> int:
+    return len(row) if hasattr(row, "__len__") else 0
+
+
+def _listed(data: Any) -> Any:
+    if isinstance(data, str | Mapping) or not isinstance(data, Iterable):
+        raise ValueError(
+            f"expected a table, a matrix or a list of rows, not a {type(data).__name__}"
+        )
+    data = data if isinstance(data, np.ndarray) else list(data)
+    if not len(data):
+        raise ValueError("there are no rows")
+    return data
+
+
+def _from_table(frame: pd.DataFrame, like: Examples | None) -> Examples:
+    """Keep columns of numbers, and make indicators of the others, or of those that `like` did."""
+    frame = frame.set_axis(coding.as_symbols("column names", map(str, frame.columns)), axis=1)
+    if like is None:
+        frame = frame.infer_objects()
+        categories = tuple(name for name in frame if frame[name].dtype.kind not in "iufb")
+        numbers = [name for name in frame if name not in categories]
+    else:
+        categories, numbers = like.categories, like.numbers
+    if absent := [name for name in (*numbers, *categories) if name not in frame]:
+        raise ValueError(f"the table lacks the columns {', '.join(map(repr, absent))}")
+    try:
+        parts, names = [sparse.csr_array(frame[numbers].to_numpy(float, na_value=np.nan))], numbers
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the columns {numbers} must hold numbers: {error}") from None
+    for name in categories:
+        if frame[name].dtype.kind in "mM":
+            raise ValueError(f"the column {name!r} holds times; turn it into numbers or categories")
+        codes, found = pd.factorize(
+            frame[name].map(coding.plain, na_action="ignore").astype(object)
+        )
+        levels, order = np.unique([str(coding.plain(x)) for x in found], return_inverse=True)
+        rows = np.flatnonzero(codes >= 0)
+        cells = np.ones(len(rows)), (rows, order[codes[rows]])
+        parts.append(sparse.csr_array(cells, shape=(len(frame), len(levels))))
+        names = [*names, *(f"{name}={level}" for level in levels)]
+    return Examples(
+        sparse.hstack(parts, format="csr"), tuple(names), "table", categories=categories
+    )

@@ -1,0 +1,103 @@
+"""Read sentences whose words carry tags."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from latentzoo.data import files
+from latentzoo.data.checks import check_choice
+from latentzoo.data.sequences import Sequences
+
+_CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+
+Line = tuple[int, str]
+
+
+def is_conllu(path: Path) -> bool:
+    """Tell whether a file is named as CoNLL-U."""
+    return files.uncompressed(path).suffix.lower() == ".conllu"
+
+
+def read_tagged(
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    tag: str = "upos",
+    encoding: str = "utf-8-sig",
+) -> Sequences:
+    """Read sentences, plain or compressed, with their tags as known states.
+
+    Parameters
+    ----------
+    path : path
+    format : {"conllu", "columns"}, optional
+        By default CoNLL-U for a ``.conllu`` file. Its syntactic words are read, and its multiword
+        tokens and empty nodes passed over. "columns" has a word and its tag on each line, parted by
+        a tab or spaces. In both, blank lines part the sentences, and a tag may be missing.
+    tag : {"upos", "xpos", "deprel"}
+        The CoNLL-U column to take.
+    encoding : str
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "tagged.txt"
+    >>> _ = path.write_text("Cats NOUN\\npurr VERB\\n\\nHush VERB\\n")
+    >>> read_tagged(path)
+    Sequences(2 sequences, 3 steps, 3 symbols, 3 labelled)
+    """
+    path = Path(path).expanduser()
+    format = format or ("conllu" if is_conllu(path) else "columns")
+    check_choice("format", format, ("conllu", "columns"))
+    check_choice("tag", tag, ("upos", "xpos", "deprel"))
+    numbered = ((n, line.rstrip("\r\n")) for n, line in enumerate(files.lines(path, encoding), 1))
+    blocks = itertools.groupby(numbered, lambda line: bool(line[1].strip()))
+    sentences = [
+        list(_conllu(path, list(lines), tag) if format == "conllu" else _columns(path, list(lines)))
+        for is_filled, lines in blocks
+        if is_filled
+    ]
+    if not (sentences := list(filter(None, sentences))):
+        raise ValueError(f"{path} holds no sentences")
+    data = Sequences.of([[word for word, _ in sentence] for sentence in sentences])
+    tags = [[label for _, label in sentence] for sentence in sentences]
+    return data.with_states(tags) if any(map(any, tags)) else data
+
+
+def _conllu(path: Path, lines: list[Line], tag: str) -> Iterator[tuple[str, Any]]:
+    from conllu.exceptions import ParseException
+    from conllu.parser import parse_id_value
+
+    expected, column = 1, _CONLLU_FIELDS.index(tag)
+    for number, line in lines:
+        if line.startswith("#"):
+            continue
+        cells = line.rstrip("\t ").split("\t")
+        if len(cells) != len(_CONLLU_FIELDS):
+            raise ValueError(f"{path}, line {number}: {len(cells)} tab-separated fields, not 10")
+        try:
+            place = expected if cells[0] == str(expected) else parse_id_value(cells[0])
+        except ParseException:
+            place = None
+        if place == expected:
+            expected += 1
+            yield cells[1], None if cells[column] == "_" else cells[column]
+        elif not isinstance(place, tuple):  # which is a range or an empty node
+            raise ValueError(
+                f"{path}, line {number}: expected word {expected}, not {cells[0]!r}; "
+                "a blank line must end each sentence"
+            )
+
+
+def _columns(path: Path, lines: list[Line]) -> Iterator[tuple[str, Any]]:
+    for number, line in lines:
+        cells = [
+            cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)
+        ]
+        if len(cells := list(filter(None, cells))) > 2:
+            raise ValueError(
+                f"{path}, line {number}: expected a word and its tag, not {len(cells)} fields; "
+                "for CoNLL-U, set format"
+            )
+        yield cells[0], cells[1] if cells[1:] else None

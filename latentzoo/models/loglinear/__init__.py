@@ -1,0 +1,1 @@
+"""What the log-linear classifier and taggers share."""

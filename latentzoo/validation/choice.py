@@ -1,0 +1,143 @@
+"""Choose among topic models, or numbers of topics, on held-out documents."""
+
+import dataclasses
+import time
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentzoo.data.corpus import as_corpus
+from latentzoo.inference.engines import check_supported
+from latentzoo.models.base import resolve_seed
+from latentzoo.models.topics.heldout import per_token, summarise
+from latentzoo.models.topics.model import TopicModel
+from latentzoo.validation.report import ShortReport
+
+_NEAR = 2  # standard errors
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Choice(ShortReport):
+    """The result of `choose`.
+
+    Attributes
+    ----------
+    verdict : str
+        The chosen candidate's name.
+    table : DataFrame
+        The candidates, best first: ``num_topics``; ``perplexity`` and its ``standard_error``; its
+        ``difference`` from the best and that one's ``difference_error``, from paired documents;
+        mean NPMI ``coherence``; ``diversity``; and ``seconds`` to fit.
+    model, engine
+        The chosen ones, to be fitted to all the data.
+    """
+
+    model: Any
+    engine: Any
+
+
+def _candidates(models: Any, engine: Any, num_topics: Iterable[int] | None) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        listed = list(models) if isinstance(models, list | tuple) else [models]
+        kinds = [getattr(one, "__name__", type(one).__name__) for one in listed]
+        named = {
+            k if kinds.count(k) == 1 else repr(one): one
+            for k, one in zip(kinds, listed, strict=True)
+        }
+    sizes, found = None if num_topics is None else list(num_topics), {}
+    for name, given in named.items():
+        model, own = given if isinstance(given, tuple) else (given, engine)
+        if not issubclass(model if isinstance(model, type) else type(model), TopicModel):
+            raise ValueError(f"{name} is not a topic model that gives words probabilities")
+        if "num_topics" not in [field.name for field in dataclasses.fields(model)]:
+            found[name] = model() if isinstance(model, type) else model, own
+        elif sizes is not None:
+            for size in sizes:
+                one = (
+                    model(size)
+                    if isinstance(model, type)
+                    else dataclasses.replace(model, num_topics=size)
+                )
+                found[f"{name}, K={size}"] = one, own
+        elif isinstance(model, type):
+            raise ValueError(f"say which numbers of topics to try for {name}")
+        else:
+            found[name] = model, own
+    for model, own in found.values():
+        if own is not None:
+            check_supported(model, own)
+    if not found:
+        raise ValueError("there is nothing to choose from")
+    return found
+
+
+def choose(
+    models: Any,
+    data: Any,
+    engine: Any = None,
+    *,
+    num_topics: Iterable[int] | None = None,
+    test_share: float = 0.2,
+    seed: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Choice:
+    """Fit each candidate to most of a corpus, and rank them by perplexity on the rest.
+
+    Past the true number of topics, perplexity is nearly flat. So the choice is the candidate with
+    the fewest topics that is within two standard errors of the best.
+
+    Parameters
+    ----------
+    models : model, model class, a list of those, or a mapping from names
+        A mapping may also hold ``(model, engine)`` pairs.
+    data : Corpus, texts, token lists or a count matrix
+    engine : optional
+        By default each model's own.
+    num_topics : list of int, optional
+        Try each of these for every model that takes one.
+    test_share, seed, executor, progress
+
+    Examples
+    --------
+    >>> import latentzoo as lz
+    >>> sim = lz.LDA(3, alpha=0.1, eta=0.1).simulate(num_docs=99, doc_length=40, vocab_size=50, seed=0)
+    >>> lz.choose([lz.Unigram, lz.PLSA], sim.data, num_topics=[2, 3], seed=0).verdict
+    'PLSA, K=3'
+    """
+    candidates, seed = _candidates(models, engine, num_topics), resolve_seed(seed)
+    train, test = as_corpus(data).split(test_share, seed=seed)
+    rows, logs = {}, {}
+    for name, (model, own) in candidates.items():
+        began = time.perf_counter()
+        fit = model.fit(train, own, seed=seed, executor=executor, progress=progress)
+        if fit.ended == "interrupted":
+            raise KeyboardInterrupt
+        seconds, scored = time.perf_counter() - began, fit.complete(test, seed=seed)
+        logs[name], perplexity = scored["log_probability"], summarise(scored, as_perplexity=True)
+        rows[name] = {
+            "num_topics": fit.params.sizes["topic"],
+            "perplexity": float(perplexity),
+            "standard_error": perplexity.standard_error,
+            "coherence": fit.coherence()["coherence"].mean() if train.vocabulary[1:] else np.nan,
+            "diversity": fit.diversity(),
+            "seconds": seconds,
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index").sort_values("perplexity", kind="stable")
+    best, least = table.index[0], table["perplexity"].iloc[0]
+    errors = [per_token(logs[best] - logs[name], scored["num_scored"])[1] for name in table.index]
+    table.insert(3, "difference", table["perplexity"] - least)
+    table.insert(4, "difference_error", np.sqrt(least * table["perplexity"]) * errors)
+    near = ~(table["difference"] > _NEAR * table["difference_error"].fillna(0))
+    chosen = table.loc[near, "num_topics"].idxmin()
+    reason = f"{best} has the lowest perplexity on {len(test):,} held-out documents"
+    reason += (
+        "." if chosen == best else f", but {chosen} is simpler and within {_NEAR} standard errors."
+    )
+    return Choice(chosen, reason, table, *candidates[chosen])

@@ -1,0 +1,179 @@
+"""Every check of every model in the zoo, at one level over them all."""
+
+import functools
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from typing import Any
+
+import pandas as pd
+
+from latentzoo import models as zoo
+from latentzoo.data.checks import check_choice
+from latentzoo.inference import NUTS, Gibbs
+from latentzoo.inference.monitor import monitor
+from latentzoo.validation.calibration import calibrate
+from latentzoo.validation.cross import cross_check, is_exact
+from latentzoo.validation.densities import check_densities
+from latentzoo.validation.enumeration import check_exact
+from latentzoo.validation.joint import geweke
+from latentzoo.validation.protocols import Enumerable
+from latentzoo.validation.report import LEVEL, Report
+
+CASES: dict[str, dict[str, Any]] = {
+    "lda": {
+        "sampled priors": zoo.LDA(3, eta=None),
+        "seeded": zoo.LDA(3, alpha=1, seed_words=[[0]]),
+    },
+    "hdp": {
+        "truncated": zoo.HDP(4),
+        "untruncated": zoo.HDP(),
+        "untruncated, fixed priors": zoo.HDP(alpha=1, gamma=1, eta=1),
+    },
+    "plsa": {"": zoo.PLSA(2)},
+    "unigram": {"": zoo.Unigram()},
+    "unigram-mixture": {"": zoo.UnigramMixture(2, eta=1)},
+    "hmm": {
+        "categorical": zoo.HMM(2, "categorical"),
+        "gaussian": zoo.HMM(2, "gaussian"),
+        "multinomial, stop": zoo.HMM(2, "multinomial", stop=True),
+        "poisson, stationary": zoo.HMM(2, "poisson", stationary=True),
+    },
+    "hdp-hmm": {"poisson": zoo.HDPHMM(emission="poisson")},
+    "gaussian-mixture": {"diagonal": zoo.GaussianMixture(2, covariance="diagonal")},
+    "markov-chain": {"order 2": zoo.MarkovChain(2)},
+    "maxent": {"": zoo.MaxEnt()},
+    "memm": {"by step": zoo.MEMM(), "by sequence": zoo.MEMM(normalise="sequence")},
+}
+
+
+def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]:
+    """Return the checks that apply to a model, by their name and their engine's."""
+    model, simulation = kind.checking_case(0, tiny=True)
+    engines = model.checking_engines()
+    exact = {name: engine for name, engine in engines.items() if is_exact(engine)}
+    checks: dict[tuple[str, str], Callable[..., Any]] = {}
+    if not quick:
+        checks["agreement", ""] = functools.partial(cross_check, kind, progress=False)
+        own = [n for n, engine in exact.items() if not isinstance(engine, NUTS)] or list(exact)[:1]
+        for name in own:
+            checks["calibration", name] = functools.partial(
+                calibrate, kind, exact[name], replicates=100, progress=False
+            )
+    if any(isinstance(engine, NUTS) for engine in exact.values()):
+        checks["densities", ""] = functools.partial(
+            check_densities, kind, draws=300 if quick else 1000
+        )
+    for name, engine in exact.items():
+        if isinstance(engine, Gibbs) and "geweke" not in model.skipped_checks:
+            checks["geweke", name] = functools.partial(
+                geweke, kind, method=engine.method, rounds=1500 if quick else 3000
+            )
+        if (
+            isinstance(engine, Gibbs)
+            and isinstance(model, Enumerable)
+            and model.latents(simulation.data)
+        ):
+            checks["enumeration", name] = functools.partial(
+                check_exact, kind, method=engine.method, draws=1000 if quick else 4000
+            )
+    return checks
+
+
+def _run(check: Callable[..., Any], seed: int, level: float) -> list[dict[str, Any]]:
+    began, report = time.perf_counter(), check(seed=seed, level=level)
+    row = {"verdict": report.verdict, "passed": report.passed, "reason": report.reason}
+    rows = [row | {"seconds": time.perf_counter() - began}]
+    for name, fit in getattr(report, "fits", {}).items():
+        own = [one.verdict for pair, one in report.comparisons.items() if name in pair]
+        verdict = next(
+            (word for word in ("disagree", "inconclusive", "agree") if word in own), None
+        )
+        figures = report.engines.loc[name].to_dict()
+        verdict = verdict if is_exact(fit.engine) else "approximate"
+        rows.append(
+            {
+                "engine": name,
+                "verdict": verdict,
+                "passed": verdict in ("agree", "approximate"),
+                **figures,
+            }
+        )
+    return rows
+
+
+def check_zoo(
+    names: Iterable[str] = (),
+    *,
+    quick: bool = False,
+    seed: int = 0,
+    level: float = LEVEL,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> "Matrix":
+    """Run every check that applies to each of these models, or to them all.
+
+    The verdict is "agree" only if every check passes, at `level` over the whole table. `quick`
+    keeps to short runs of the checks that fit nothing: densities, Geweke's test and enumeration.
+    An `executor` must use processes, because PyMC cannot be shared by threads.
+    """
+    names = [names] if isinstance(names, str) else list(names) or list(CASES)
+    for name in names:
+        check_choice("the model", name, CASES)
+    jobs = {
+        (name, variant, *key): check
+        for name in names
+        for variant, kind in CASES[name].items()
+        for key, check in _checks(kind, quick).items()
+    }
+    rows, run = [], functools.partial(_run, seed=seed, level=level / len(jobs))
+    with monitor("Checks", len(jobs), "check", progress) as watch:
+        for key, found in zip(
+            jobs, (executor.map if executor else map)(run, jobs.values()), strict=True
+        ):
+            rows += [
+                dict(zip(("model", "variant", "check", "engine"), key, strict=True)) | row
+                for row in found
+            ]
+            watch.bar.update()
+            if watch.interrupted:
+                raise KeyboardInterrupt
+    table = pd.DataFrame(rows)
+    wrong = table[~table["passed"] & table["reason"].notna()]
+    if wrong.empty:
+        reason = f"All {len(jobs)} checks pass, at level {100 * level:g}% over them all."
+        return Matrix("agree", reason, table)
+    verdict = "inconclusive" if (wrong["verdict"] == "inconclusive").all() else "disagree"
+    reasons = (
+        f"{x.model} {x.variant}, {x.check} {x.engine}: {x.reason}" for x in wrong.itertuples()
+    )
+    return Matrix(
+        verdict, f"{len(wrong)} of {len(jobs)} checks do not pass. {' '.join(reasons)}", table
+    )
+
+
+class Matrix(Report):
+    """The result of `check_zoo`, whose table has a row for each check and each engine."""
+
+    def grid(self) -> pd.DataFrame:
+        """Return the models by the engines and the other checks."""
+        table = self.table[(self.table["check"] != "agreement") | (self.table["engine"] != "")]
+        is_engine = table["check"] == "agreement"
+        kinds = table["engine"].str.replace(r"^(Gibbs|Direct).*", "Gibbs, Direct", regex=True)
+        kinds = kinds.str.replace(r"^(EM|MAP).*", "EM, MAP", regex=True)
+        cells = table["verdict"].where(~table["passed"], "pass")
+        if "bias" in table:
+            rough = table["bias"].map("{:.2f}".format) + table["spread_ratio"].map(
+                " / {:.2f}".format
+            )
+            cells = cells.where(
+                table["verdict"] != "approximate", rough.str.removesuffix(" / 0.00")
+            )
+        rows = (table["model"] + " " + table["variant"]).str.strip().rename("model")
+        columns = kinds.where(is_engine, table["check"]).rename(None)
+        grid = cells.groupby([rows, columns], sort=False).agg(", ".join).unstack(fill_value="-")
+        order = sorted(grid, key=lambda c: (c.islower(), c[0] in "EV", c[0] == "E", c))
+        return grid.loc[rows.unique(), order].rename_axis(columns=None)
+
+    def __repr__(self) -> str:
+        return f"{self.grid().to_string()}\n\n{super().__repr__()}"
