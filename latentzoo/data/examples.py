@@ -40,6 +40,8 @@ class Examples:
         For sequences, where each starts, and then where the last one ends.
     categories : tuple
         The columns of a table that held categories.
+    factors : tuple
+        Sparser matrices whose product is `matrix`, if they are known. They are not saved.
 
     Examples
     --------
@@ -56,6 +58,7 @@ class Examples:
     offsets: np.ndarray | None = None
     categories: Symbols = ()
     preparation: Preparation | None = None
+    factors: tuple[sparse.csr_array, ...] = ()
 
     def __post_init__(self) -> None:
         self.matrix.check_format()  # products do not check indices, and data can come from a file
@@ -193,7 +196,9 @@ class Examples:
         found = np.flatnonzero(places >= 0)
         shape = len(new.features), len(self.features)
         moves = sparse.csr_array((np.ones(len(found)), (found, places[found])), shape)
-        return dataclasses.replace(new, matrix=new.matrix @ moves, features=self.features)
+        return dataclasses.replace(
+            new, matrix=new.matrix @ moves, features=self.features, factors=()
+        )
 
     def same_as(self, other: object) -> bool:
         """Tell whether other examples have the same features, labels and weights."""
@@ -222,6 +227,7 @@ class Examples:
         """Undo `to_dataset`."""
         names, features = json.loads(dataset.attrs["names"]), dataset["feature"].values.tolist()
         entries = tuple(dataset[name].values for name in ("data", "indices", "indptr"))
+        optional: Any = {name: dataset[name].values for name in _OPTIONAL if name in dataset}
         return cls(
             sparse.csr_array(entries, shape=(len(entries[2]) - 1, len(features))),
             tuple(features),
@@ -229,7 +235,7 @@ class Examples:
             classes=tuple(names["classes"]),
             categories=tuple(names["categories"]),
             preparation=names["preparation"] and Preparation.create(**names["preparation"]),
-            **{name: dataset[name].values for name in _OPTIONAL if name in dataset},
+            **optional,
         )
 
 

@@ -10,7 +10,7 @@ from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import Objective
 
 _SUFFICIENT, _LEAST_STEP = 1e-4, 1e-12
-_LBFGS = optax.scale_by_lbfgs(memory_size=8)
+_LBFGS = optax.scale_by_lbfgs(memory_size=5)
 
 
 def _direction(memory: Any, gradient: Any, point: Any) -> Any:

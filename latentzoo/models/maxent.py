@@ -134,7 +134,7 @@ class MaxEnt(LogLinear[MaxEntFit]):
         from latentzoo.models.loglinear.objective import multiplier
 
         model, data, _ = self.prepare(data, y, None)
-        declare, times = model._numpyro_params(data), multiplier(data)
+        declare, times = model._numpyro_params(data), multiplier(data.matrix)
 
         def maxent(labels: Any = data.labels) -> dict[str, Any]:
             params = declare()
@@ -166,7 +166,7 @@ class MaxEnt(LogLinear[MaxEntFit]):
         """Return the log-likelihood as a JAX function of the parameters."""
         from latentzoo.models.loglinear.objective import label_log_probabilities, multiplier
 
-        times = multiplier(data)
+        times = multiplier(data.matrix)
 
         def total(params: dict[str, Any]) -> Any:
             logs = label_log_probabilities(times(params["coef"]) + params["intercept"], data.labels)

@@ -24,6 +24,8 @@ from latentzoo.models.loglinear.fit import ClassifierFit
 from latentzoo.models.loglinear.model import LogLinear
 from latentzoo.models.loglinear.words import word_features
 
+_PRUNED = 20_000  # above this many tokens, default features that occur once are left out
+
 
 def _previous(data: Any) -> np.ndarray:
     """Return each step's previous label, or one past the last label at the start of a sequence."""
@@ -94,7 +96,7 @@ class MEMM(LogLinear[MEMMFit]):
     normalise: str = "step"
     features: Any = None
     default_features: bool = True
-    prior_scale: float = 2.0
+    prior_scale: float = 1.0
     intercept_scale: Any = None
     scale_columns: bool = True
     classes: Any = None
@@ -126,7 +128,7 @@ class MEMM(LogLinear[MEMMFit]):
             y = None if data.labels is None else np.array(data.classes)[data.labels]
         else:
             data = Sequences.of(data) if y is None else Sequences.of(data).with_states(y)
-            examples = self._features(data)
+            examples = self._features(data, prune=like is None and data.num_steps > _PRUNED)
             is_whole = data.states is not None and (data.states >= 0).all()
             if y is not None and not is_whole:
                 raise ValueError("MEMM needs a label for every token")
@@ -136,10 +138,10 @@ class MEMM(LogLinear[MEMMFit]):
             return examples
         return examples.labelled(y, classes)
 
-    def _features(self, data: Sequences) -> Examples:
+    def _features(self, data: Sequences, prune: bool = False) -> Examples:
         types = [*(str(plain(symbol)) for symbol in data.alphabet()), ""]
         codes, offsets = data.codes(data.alphabet()) % len(types), data.offsets
-        parts = [word_features(types, codes, offsets)] if self.default_features else []
+        parts = [word_features(types, codes, offsets, 1 + prune)] if self.default_features else []
         if self.features is not None:
             words = np.array(types, object)[codes]
             sentences = (words[a:b].tolist() for a, b in itertools.pairwise(offsets))
@@ -192,11 +194,10 @@ class MEMM(LogLinear[MEMMFit]):
         from latentzoo.inference.kernels import marginal
         from latentzoo.models.loglinear.objective import label_log_probabilities, multiplier
 
-        times, size = multiplier(data), len(self.classes)
+        times, size = multiplier(*data.factors or [data.matrix]), len(self.classes)
         steps, moves = Steps(data.offsets, size), np.zeros((size + 1, size))
         np.add.at(moves, (_previous(data), data.labels), 1)
-        before = Examples(sparse.eye_array(size + 1, format="csr")[_previous(data)], ())
-        out_of = multiplier(before)
+        out_of = multiplier(sparse.eye_array(size + 1, format="csr")[_previous(data)])
 
         def total(params: dict[str, Any]) -> Any:
             scores = times(params["coef"]) + params["intercept"]
@@ -236,7 +237,7 @@ class MEMM(LogLinear[MEMMFit]):
 
     def default_engine(self, data: Examples) -> Engine:
         """Return `MAP`, which on a large problem stops once the tags have settled."""
-        return MAP() if super().default_engine(data) == MAP() else MAP(tolerance=2e-3)
+        return MAP() if super().default_engine(data) == MAP() else MAP(tolerance=3e-3)
 
     def chain(self, data: Any, params: Arrays) -> tuple[Steps, Weights, Any]:
         """Return the steps, links and table whose paths have the labels' probabilities.

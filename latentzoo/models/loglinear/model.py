@@ -205,8 +205,8 @@ class LogLinear(Model[FitType]):
         """Return the log-likelihood as a JAX function of the parameters."""
 
     def default_engine(self, data: Examples) -> Engine:
-        """Return `MAP`, which on a large problem stops once predictions have settled."""
-        return MAP(tolerance=1e-5) if len(data.features) * len(self.classes) > 10**5 else MAP()
+        """Return `MAP`, which on a large problem stops a little sooner."""
+        return MAP(tolerance=1e-8) if len(data.features) * len(self.classes) > 10**5 else MAP()
 
     def objective(self, data: Examples, init: Arrays | None) -> Any:
         """Build the log posterior density."""

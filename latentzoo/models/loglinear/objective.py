@@ -1,6 +1,7 @@
 """The log posterior density of a log-linear model, as a JAX objective on sparse features."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,7 +14,9 @@ from latentzoo.inference.programs import compiled
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.loglinear.scales import Scales
 
-_CURVATURE = 0.03  # a typical p (1 - p), for a guess at the Hessian's diagonal
+# A typical p (1 - p), for a guess at the Hessian's diagonal. With more features than rows, the
+# labels are fitted almost perfectly.
+_CURVATURE, _WIDE_CURVATURE = 0.02, 0.002
 
 
 @jax.custom_vjp
@@ -28,18 +31,20 @@ _product.defvjp(
 )
 
 
-def multiplier(data: Examples) -> Any:
-    """Return the function ``matrix @ coef`` of a JAX array."""
-    if np.prod(data.matrix.shape) <= max(10**5, 2 * data.matrix.nnz):
-        return functools.partial(jnp.matmul, data.matrix.toarray())
+def multiplier(*matrices: Any) -> Callable[[Any], Any]:
+    """Return the function that multiplies a JAX array by the product of SciPy CSR matrices."""
+    if len(matrices) == 1 and np.prod(matrices[0].shape) <= max(10**5, 2 * matrices[0].nnz):
+        return functools.partial(jnp.matmul, matrices[0].toarray())
+    pairs = [(matrix, matrix.T.tocsr()) for matrix in reversed(matrices)]
 
     def multiply(coef: Any) -> Any:
-        pair = (
-            BCSR((x.data.astype(coef.dtype), x.indices, x.indptr), shape=x.shape) for x in matrices
-        )
-        return _product(*pair, coef)
+        for pair in pairs:
+            parts = ((x.data.astype(coef.dtype), x.indices, x.indptr) for x in pair)
+            coef = _product(
+                *(BCSR(one, shape=x.shape) for one, x in zip(parts, pair, strict=True)), coef
+            )
+        return coef
 
-    matrices = data.matrix, data.matrix.T.tocsr()
     return multiply
 
 
@@ -56,8 +61,9 @@ class LogPosterior:
         self._precisions = {name: scale**-2.0 for name, scale in model.prior_scales.items()}
         squares = dict.fromkeys(self._shapes, total / size)
         squares |= {"coef": self._scales.squares[:, None], "intercept": total}
+        curvature = _WIDE_CURVATURE if len(data.features) > len(data) else _CURVATURE
         self._units = {
-            name: 1 / np.sqrt(np.maximum(_CURVATURE * squares[name] + precision, 1e-12))
+            name: 1 / np.sqrt(np.maximum(curvature * squares[name] + precision, 1e-12))
             for name, precision in self._precisions.items()
         }
         first = {name: (init or {}).get(name, np.zeros(s)) for name, s in self._shapes.items()}

@@ -12,7 +12,7 @@ class Scales(NamedTuple):
 
     centre: np.ndarray
     spread: np.ndarray
-    squares: np.ndarray  # the weighted sum of squares of the values in those units
+    squares: np.ndarray  # about the weighted sum of squares of the values in those units
 
     @classmethod
     def of(cls, data: Examples, scaled: bool) -> "Scales":
@@ -32,6 +32,8 @@ class Scales(NamedTuple):
             return np.bincount(columns, terms * weights, size)
 
         centre, spread = np.zeros(size), np.ones(size)
+        if data.kind == "corpus":  # a long document is too certain to curve the objective much
+            return cls(centre, spread, sums(abs(values)))
         if not scaled or (values == 1).all():
             return cls(centre, spread, sums(values * values))
         filled, mean = sums(values != 0), sums(values) / total
@@ -39,15 +41,14 @@ class Scales(NamedTuple):
             sums((values != 0) * (values - mean[columns]) ** 2) + (total - filled) * mean**2
         )
         is_count = (sums(values != abs(values) // 1) == 0) & (filled < total * (1 - 1e-12))
-        if data.kind != "corpus":
-            is_dense, is_rare = ~is_count & (2 * filled > total), ~is_count & (2 * filled <= total)
-            centre[is_dense], spread[is_dense] = (
-                mean[is_dense],
-                np.sqrt(deviations / total)[is_dense],
-            )
-            spread[is_rare] = np.sqrt(sums(values * values)[is_rare] / filled[is_rare])
-            constant = spread <= 1e-12 * abs(centre)
-            spread[constant] = abs(centre[constant])
+        is_dense, is_rare = ~is_count & (2 * filled > total), ~is_count & (2 * filled <= total)
+        centre[is_dense], spread[is_dense] = (
+            mean[is_dense],
+            np.sqrt(deviations / total)[is_dense],
+        )
+        spread[is_rare] = np.sqrt(sums(values * values)[is_rare] / filled[is_rare])
+        constant = spread <= 1e-12 * abs(centre)
+        spread[constant] = abs(centre[constant])
         return cls(centre, spread, (deviations + total * (mean - centre) ** 2) / spread**2)
 
     def in_data_units(self, standard: dict[str, Any]) -> dict[str, Any]:

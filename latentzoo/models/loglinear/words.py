@@ -12,6 +12,7 @@ from scipy import sparse
 from latentzoo.data import Examples
 
 _EDGE = ""  # what lies beyond a sentence
+_PLACES = (-2, -1, 0, 1, 2)
 
 
 @functools.cache
@@ -42,29 +43,42 @@ _VIEWS: dict[str, tuple[Callable[[str], str], tuple[int, ...]]] = {
 """Each way of looking at a word, and the places from which it is looked at."""
 
 
-def word_features(types: Sequence[str], codes: np.ndarray, offsets: np.ndarray) -> Examples:
-    """Return the indicators of the tokens ``types[codes]``, with names such as ``word[-1]=the``."""
-    lengths = np.diff(offsets)
+def word_features(
+    types: Sequence[str], codes: np.ndarray, offsets: np.ndarray, least: int
+) -> Examples:
+    """Return the indicators, such as ``word[-1]=the``, that `least` tokens ``types[codes]`` have.
+
+    They are the product of which word stands in each place, and what that word gives from there.
+    """
+    lengths, size = np.diff(offsets), len(types) + 1
     position = np.arange(len(codes)) - np.repeat(offsets[:-1], lengths)
     left = np.repeat(lengths, lengths) - position
     neighbours = {
-        place: np.where(
-            (position + place >= 0) & (place < left), np.roll(codes, -place), len(types)
-        )
-        for place in range(-2, 3)
+        place: np.where((position + place >= 0) & (place < left), np.roll(codes, -place), size - 1)
+        for place in _PLACES
     }
-    columns: list[np.ndarray] = []
+    counts = {place: np.bincount(words, minlength=size) for place, words in neighbours.items()}
+    rows, columns = [], []
     names: list[str] = []
     for view, (function, places) in _VIEWS.items():
         own, values = pd.factorize(np.array([*map(function, types), _EDGE], object))
         for place in places:
-            used = np.bincount(seen := own[neighbours[place]], minlength=len(values)) > 0
-            columns.append((np.cumsum(used, dtype=np.int32) + (len(names) - 1))[seen])
+            used = np.bincount(own, counts[place]) >= least
+            rows.append(np.flatnonzero(used[own]) + _PLACES.index(place) * size)
+            columns.append((np.cumsum(used) + (len(names) - 1))[own[used[own]]])
             prefix = f"{view}[{place:+}]=" if place else f"{view}="
             names += [prefix + value for value in values[used]]
-    indices = np.column_stack(columns).ravel()
-    starts = np.arange(
-        0, len(indices) + 1, len(columns), dtype=sparse.get_index_dtype(maxval=len(indices))
+
+    standing = np.column_stack([*neighbours.values()]) + size * np.arange(len(_PLACES))
+    first = _indicators(np.indices(standing.shape)[0], standing, (len(codes), size * len(_PLACES)))
+    second = _indicators(
+        np.concatenate(rows), np.concatenate(columns), (first.shape[1], len(names))
     )
-    matrix = sparse.csr_array((np.ones(len(indices)), indices, starts), (len(codes), len(names)))
-    return Examples(matrix, tuple(names), "mappings", offsets=offsets)
+    return Examples(
+        first @ second, tuple(names), "mappings", offsets=offsets, factors=(first, second)
+    )
+
+
+def _indicators(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    cells = rows.ravel().astype(np.int32), columns.ravel().astype(np.int32)
+    return sparse.csr_array((np.ones(rows.size), cells), shape)
