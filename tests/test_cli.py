@@ -133,3 +133,94 @@ def test_a_markov_chain_and_a_mixture(run, visits):
     table = pd.read_csv(io.StringIO(run("predict", saved, visits)[1]))
     assert table["component"].tolist() == ([1] * 4 + [0] * 4) * 2
     assert "--draws does not apply" in run("fit", "hmm", visits, "--draws", 5, "--out", saved)[0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["hdp", "--draws", 30, "--warmup", 50],
+        ["plsa", "--topics", 2],
+        ["unigram-mixture", "--topics", 2, "--draws", 10, "--warmup", 30],
+        ["lsa", "--components", 2],
+        [
+            "lda",
+            "--topics",
+            2,
+            "--seed-words",
+            "bonds,stocks",
+            "--engine",
+            "vi",
+            "--backend",
+            "jax",
+        ],
+    ],
+    ids=lambda options: options[0],
+)
+def test_every_topic_model_has_the_same_commands(run, source, tmp_path, options):
+    saved = tmp_path / "fit.nc"
+    status, fitted = run("fit", options[0], source, "--out", saved, *options[1:])
+    assert (status, "kittens" in fitted) == (0, True)
+    assert run("show", saved) == (0, fitted)
+    assert len(pd.read_csv(io.StringIO(run("predict", saved, source)[1]))) == 40
+    assert "cats" in run("similar", saved, "A purr", "--count", 1)[1].lower()
+    assert "bonds" in run("similar", saved, "--doc", 3, "--count", 1)[1]
+    assert ("perplexity: " in run("score", saved, source)[1]) == (options[0] != "lsa")
+
+
+def test_choose_ranks_models(run, source):
+    status, output = run(
+        "choose", source, "--model", "unigram", "--model", "plsa", "--topics", "1-2"
+    )
+    assert (status, output.splitlines()[0]) == (0, "Verdict: plsa, K=2")
+
+
+def test_a_classifier_from_a_table(run, tmp_path):
+    path, saved = tmp_path / "pets.csv", tmp_path / "fit.nc"
+    path.write_text(
+        "kilos,sound,kind,n\n4.5,purr,=cat,3\n30,bark,007,2\n3.2,hiss,=cat,1\n25,bark,007,1\n"
+    )
+    roles = ["--label-column", "kind", "--weight-column", "n"]
+    assert "007: kilos" in run("fit", "maxent", path, "--out", saved, *roles)[1]
+    table = pd.read_csv(io.StringIO(run("predict", saved, path)[1]), dtype=str)
+    assert table["label"].tolist() == ["'=cat", "007"] * 2
+    assert run("score", saved, path, *roles)[1].startswith("accuracy: 1\n")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["hmm", "--format", "columns"], ["memm"], ["memm", "--normalise", "sequence"]],
+    ids=str,
+)
+def test_a_tagger_trains_tags_and_scores(run, tmp_path, options):
+    path, new, saved = tmp_path / "tagged.txt", tmp_path / "new.txt", tmp_path / "fit.nc"
+    path.write_text("the D\ndog N\nruns V\n\na D\ncat N\n\n" * 3)
+    new.write_text("the\nzebra\nruns\n")
+    assert run("fit", options[0], path, "--out", saved, *options[1:])[0] == 0
+    table = pd.read_csv(io.StringIO(run("predict", saved, new)[1]))
+    assert table["tag"].tolist() == ["D", "N", "V"]
+    assert (table["probability"] > 0.5).all()
+    assert run("score", saved, path)[1].startswith("accuracy: 1\n")
+    assert "'the' in sentence 1 has no tag" in run("score", saved, new)[0]
+    new.write_text("the DT\ndog NN\nruns V\n")
+    assert run("predict", saved, new)[0] == 0
+    assert "set --tag" in run("score", saved, new)[0]
+
+
+def test_check_prints_the_matrix_and_fails_on_a_fault(run, tmp_path, monkeypatch):
+    options = ["--quick", "--workers", 1, "--json", tmp_path / "check.json"]
+    status, output = run("check", "memm", *options)
+    assert (status, output.count("pass")) == (0, 3)
+    monkeypatch.setattr(lz.Unigram, "log_likelihood", lambda *_: 0.0)
+    assert run("check", "unigram", *options)[0] == 1
+    result = json.loads((tmp_path / "check.json").read_text())
+    assert (result["verdict"], result["checks"][0]["check"]) == ("disagree", "densities")
+
+
+def test_categories_stay_text_and_a_stray_cell_is_refused(run, tmp_path):
+    path, new, saved = tmp_path / "rooms.csv", tmp_path / "new.csv", tmp_path / "fit.nc"
+    path.write_text("room,label\n" + "01,a\n02,b\nB,c\n" * 5)
+    new.write_text("Room\n02\n01\n")
+    run("fit", "maxent", path, "--out", saved)
+    assert pd.read_csv(io.StringIO(run("predict", saved, new)[1]))["label"].tolist() == ["b", "a"]
+    path.write_text("x,label\n1.5,a\n2.5,b\n#DIV/0!,a\n1.7,a\n2.9,b\n")
+    assert "line 4" in run("fit", "maxent", path, "--out", saved)[0]

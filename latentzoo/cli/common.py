@@ -77,17 +77,18 @@ def engine_options(
     }
     check_choice("--engine", engine and engine.lower(), [*kinds, None][: len(kinds) + (not engine)])
 
-    def choose(model: Any, data: Any) -> Any:
+    def choose(model: Any, data: Any, strict: bool = True) -> Any:
         usual = model.default_engine(data)
         chosen = (
             usual
             if engine is None or isinstance(usual, kinds[engine.lower()])
             else kinds[engine.lower()]()
         )
-        if unused := options.keys() - {field.name for field in dataclasses.fields(chosen)}:
+        own = options.keys() & {field.name for field in dataclasses.fields(chosen)}
+        if strict and (unused := options.keys() - own):
             name = type(chosen).__name__.lower()
             raise ValueError(f"--{min(unused).replace('_', '-')} does not apply to --engine {name}")
-        return dataclasses.replace(chosen, **options)
+        return dataclasses.replace(chosen, **{name: options[name] for name in own})
 
     return choose
 

@@ -25,12 +25,26 @@ WeightColumn = Annotated[str | None, option("How many times each row counts.", "
 PriorScale = Annotated[float | None, option("The weights' prior standard deviation, or inf.")]
 
 
-def _read_rows(path: Path, columns: Any, encoding: str, text: str | None, **roles: Any) -> Any:
+def _read_rows(
+    path: Path, columns: Any, encoding: str, text: str | None, categories: Any = (), **roles: Any
+) -> Any:
     """Return a CSV file's features, then its columns that have each role."""
+    import pandas as pd
+
     from latentzoo.data.sequence_readers import read_columns
 
     wanted = [] if text is None else [text]
-    frame, chosen, found = read_columns(path, columns or wanted, roles, encoding, as_text=wanted)
+    frame, chosen, found = read_columns(
+        path, columns or wanted, roles, encoding, [*wanted, *categories]
+    )
+    for name in (name for name in chosen if frame[name].dtype.kind not in "iuf"):
+        cells = frame[name].dropna()
+        odd = cells[pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()]
+        # A column of measurements with a stray cell would quietly become categories.
+        if text is None and name not in categories and 0 < 2 * odd.nunique() < cells.nunique() - 2:
+            raise ValueError(
+                f"{path}, line {odd.index[0]}: {odd.iloc[0]!r} is among the numbers of {name!r}"
+            )
     features = frame[chosen] if text is None else frame[chosen[0]].fillna("").tolist()
     return features, *(frame[found[role]].to_numpy() if role in found else None for role in roles)
 
@@ -111,7 +125,9 @@ def _rows_for(fit: Any, path: Path, reading: dict[str, Any], **roles: Any) -> An
         return _read_rows(path, None, reading["encoding"], reading["text_column"], **roles)
     if data.kind != "table":
         raise ValueError(f"this fit's features came from a {data.kind}, so not from CSV columns")
-    return _read_rows(path, [*data.numbers, *data.categories], reading["encoding"], None, **roles)
+    columns = [*data.numbers, *data.categories]
+    rows, *rest = _read_rows(path, columns, reading["encoding"], None, data.categories, **roles)
+    return rows.set_axis(columns, axis=1), *rest
 
 
 def predict(fit: Any, path: Path, reading: dict[str, Any]) -> Any:
@@ -144,11 +160,19 @@ def score(
 
     if not is_tagger(fit):
         rows, labels, weights = _rows_for(fit, path, reading, **roles)
-        return {
-            "accuracy": fit.accuracy(rows, labels, sample_weight=weights),
-            "cross_entropy": fit.cross_entropy(rows, labels, sample_weight=weights),
-        }
+        scores = {"accuracy": fit.accuracy(rows, labels, sample_weight=weights)}
+        if unseen := int((~np.isin(labels.astype(str), fit.classes.astype(str))).sum()):
+            return scores | {"unseen_labels": unseen}
+        return scores | {"cross_entropy": fit.cross_entropy(rows, labels, sample_weight=weights)}
     data = read_training(path, reading["format"], tag, reading["encoding"])
+    truth, known = (
+        np.array(data.state_names, str)[data.states],
+        fit.params.indexes[fit.model.labels.dim],
+    )
+    if np.isin(truth, known.astype(str)).mean() < 0.5:
+        raise ValueError(f"most tags in {path} are not the fit's, such as {known[0]!r}; set --tag")
     tags = fit.decode(data) if isinstance(fit.model, lz.HMM) else fit.predict(data)
-    right = np.concatenate(tags).astype(str) == np.array(data.state_names, str)[data.states]
-    return {"accuracy": right.mean(), "num_tokens": data.num_steps}
+    return {
+        "accuracy": np.mean(np.concatenate(tags).astype(str) == truth),
+        "num_tokens": len(truth),
+    }

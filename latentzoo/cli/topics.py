@@ -161,7 +161,7 @@ def choose(
         check_choice("--model", name, [name for name in MODELS if name not in ("lsa", "tfidf")])
     corpus, models = lz.read_corpus(path, **reading, **words), {n: MODELS[n]() for n in names}
     candidates = {
-        name: (one, None if name == "unigram" else engine(one, corpus))
+        name: (one, None if name == "unigram" else engine(one, corpus, strict=False))
         for name, one in models.items()
     }
     print(repr(lz.choose(candidates, corpus, num_topics=sizes, test_share=test_share, seed=seed)))
@@ -174,7 +174,7 @@ def similar(
     word: Annotated[str | None, option("Find words like this one.")] = None,
     count: Annotated[int, option("The number of rows.")] = 10,
 ) -> None:
-    """Write, as CSV, the documents most like a query or a document, or the words most like a word."""
+    """Write, as CSV, the documents most like a query or document, or words most like a word."""
     fit = lz.load(file)
     if not isinstance(fit.data, lz.Corpus):
         raise ValueError(f"similar is for fits of a corpus, not for {type(fit.model).__name__}")

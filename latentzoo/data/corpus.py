@@ -290,16 +290,7 @@ class Corpus:
         if self.weights is None:
             new.need_counts()
         same_words = new.vocabulary == self.vocabulary
-        if new.num_columns not in (0, self.num_columns) and not same_words:
-            raise ValueError(
-                "the matrix's columns have no names, so they cannot be matched to the fitted "
-                "vocabulary; use Corpus.from_matrix(counts, vocabulary)"
-            )
-        if new.vocabulary and not isinstance(new.vocabulary[0], type(self.vocabulary[0])):
-            raise ValueError(
-                f"words such as {new.vocabulary[0]!r} cannot be matched to a vocabulary of words "
-                f"such as {self.vocabulary[0]!r}"
-            )
+        self._check_comparable(new)
         if (
             new.texts is not None
             and self.preparation is not None
@@ -316,12 +307,25 @@ class Corpus:
         own: Any = {"ids": new.ids, "texts": new.texts, "weights": new._weights_of(codes)}
         return dataclasses.replace(self, words=words, offsets=offsets, num_unknown=unknown, **own)
 
+    def _check_comparable(self, new: "Corpus") -> None:
+        if new.num_columns not in (0, self.num_columns) and new.vocabulary != self.vocabulary:
+            raise ValueError(
+                "the matrix's columns have no names, so they cannot be matched to the fitted "
+                "vocabulary; use Corpus.from_matrix(counts, vocabulary)"
+            )
+        if new.vocabulary and not isinstance(new.vocabulary[0], type(self.vocabulary[0])):
+            raise ValueError(
+                f"words such as {new.vocabulary[0]!r} cannot be matched to a vocabulary of words "
+                f"such as {self.vocabulary[0]!r}"
+            )
+
     def prepare(self, documents: Any) -> "Corpus":
         """Return other documents with all their own words, any texts prepared as these were."""
-        documents = documents if isinstance(documents, Corpus) else _listed(documents)
-        if self.preparation is None or isinstance(documents, Corpus) or not _holds_texts(documents):
-            return as_corpus(documents)
-        return Corpus.from_texts(documents, **vars(self.preparation))
+        new = documents if isinstance(documents, Corpus) else self._gather(documents)
+        self._check_comparable(new)
+        if new.texts is None or self.preparation in (None, new.preparation):
+            return new
+        return Corpus.from_texts(new.texts, **vars(self.preparation))
 
     def need_counts(self) -> None:
         """Raise a ValueError if the corpus holds weights."""

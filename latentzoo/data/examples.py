@@ -80,7 +80,9 @@ class Examples:
             return _from_table(data, None)
         if not isinstance(data, Corpus) and not sparse.issparse(data):
             data = _listed(data)
-            first: Any = next((row for row in data if isinstance(row, Real | str) or _size(row)), 0)
+            first: Any = next(
+                (row for row in data if isinstance(row, Real | str | Mapping) or _size(row)), 0
+            )
             if isinstance(first, Mapping):
                 return cls.from_mappings(data)
             if isinstance(first, str) or (np.ndim(first) and isinstance(next(iter(first)), str)):
@@ -147,9 +149,9 @@ class Examples:
         codes, names = pd.factorize(values.ravel())
         if (codes < 0).any():
             raise ValueError(f"the label of row {codes.argmin()} is missing")
-        own: Any = coding.as_symbols("labels", names)
-        classes = classes or tuple(sorted(own))
-        codes = coding.encode(codes, own, classes, "label")
+        classes = classes or tuple(sorted(as_classes(names)))
+        own, known = (tuple(map(coding.plain, x)) for x in (as_classes(names), classes))
+        codes = coding.encode(codes, own, known, "label")
         return dataclasses.replace(self, labels=codes, classes=classes).weighted(weights)
 
     def weighted(self, weights: Any) -> "Examples":
@@ -170,6 +172,7 @@ class Examples:
             words: Any = list(self.features), [0], np.zeros(1, int), self.preparation
             known = Corpus(np.arange(size), np.array([0, size]), *words)
             return Examples(known.encode(data).to_matrix().astype(float), self.features, self.kind)
+        data = [data] if isinstance(data, Mapping) else data
         if (
             self.kind == "table"
             and isinstance(data, list)
@@ -177,10 +180,14 @@ class Examples:
             and isinstance(data[0], Mapping)
         ):
             data = pd.DataFrame(data)
-        if self.kind == "table" and isinstance(data, pd.DataFrame):
-            new = _from_table(data, self)
-        else:
-            new = Examples.of([data] if isinstance(data, Mapping) else data)
+        if self.kind == "table" and isinstance(data, pd.Series) and data.dtype.kind in "iufb":
+            if len(self.features) > 1:
+                raise ValueError("a Series could be a row or a column; pass a DataFrame")
+            data = data.to_frame(self.features[0])
+        is_table = self.kind == "table" and isinstance(data, pd.DataFrame)
+        new = _from_table(data, self) if is_table else Examples.of(data)
+        if "corpus" in (new.kind, self.kind) and new.kind != self.kind:
+            raise ValueError(f"a {new.kind} cannot be matched to features from a {self.kind}")
         if new.features == self.features:
             return new
         if "matrix" in (new.kind, self.kind):
@@ -240,6 +247,26 @@ class Examples:
 
 
 _OPTIONAL = "labels", "weights", "offsets"
+
+
+def as_classes(labels: Any) -> Any:
+    """Check declared labels as `as_symbols` does, but keep True and False as they are."""
+    classes = coding.as_symbols("classes", labels)
+    is_boolean = isinstance(labels, Iterable) and all(
+        isinstance(x, bool | np.bool_) for x in labels
+    )
+    return tuple(map(bool, classes or ())) if is_boolean else classes
+
+
+def in_order_of(data: Any, column: Any, name: str) -> Any:
+    """Put a pandas column in the order of pandas data's rows."""
+    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (data, column)):
+        return column
+    if column.index.equals(data.index):
+        return column
+    if column.index.is_unique and data.index.is_unique and data.index.isin(column.index).all():
+        return column.loc[data.index]
+    raise ValueError(f"{name} and the data have different indexes; pass an array to go by position")
 
 
 def _size(row: Any) -> int:

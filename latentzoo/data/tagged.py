@@ -52,7 +52,7 @@ def read_tagged(
     check_choice("format", format, ("conllu", "columns"))
     check_choice("tag", tag, ("upos", "xpos", "deprel"))
     numbered = ((n, line.rstrip("\r\n")) for n, line in enumerate(files.lines(path, encoding), 1))
-    blocks = itertools.groupby(numbered, lambda line: bool(line[1].strip()))
+    blocks = itertools.groupby(numbered, lambda line: bool(line[1].strip(" \t")))
     sentences = [
         list(_conllu(path, list(lines), tag) if format == "conllu" else _columns(path, list(lines)))
         for is_filled, lines in blocks
@@ -92,10 +92,8 @@ def _conllu(path: Path, lines: list[Line], tag: str) -> Iterator[tuple[str, Any]
 
 def _columns(path: Path, lines: list[Line]) -> Iterator[tuple[str, Any]]:
     for number, line in lines:
-        cells = [
-            cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)
-        ]
-        if len(cells := list(filter(None, cells))) > 2:
+        cells = line.split("\t" if "\t" in line.strip(" \t") else " ")
+        if len(cells := list(filter(None, (cell.strip(" \t") for cell in cells)))) > 2:
             raise ValueError(
                 f"{path}, line {number}: expected a word and its tag, not {len(cells)} fields; "
                 "for CoNLL-U, set format"

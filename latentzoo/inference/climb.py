@@ -91,14 +91,19 @@ def _together(
 
 
 def climb(
-    title: str, climber: Climber, restarts: int, most: int, tolerance: float, options: Options
+    title: str,
+    climber: Climber,
+    restarts: int,
+    most: int,
+    tolerance: float,
+    options: Options,
+    rough: float = _ROUGH,
 ) -> tuple[Chain, str]:
     """Return the best restart as a chain of one draw, and how it ended."""
     gain, fixed = tolerance * climber.num_observations, (climber, options.seed, most)
     width = restarts if options.executor else num_cores()
     with monitor(title, restarts + 1, "run", options.progress) as watch, pool(options) as executor:
-        rough = gain * (_ROUGH if restarts > 1 else 1)
-        best, heights = _together(executor, watch, width, range(restarts), *fixed, rough)
+        best, heights = _together(executor, watch, width, range(restarts), *fixed, rough * gain)
         if not watch.interrupted:
             best = _together(executor, watch, 1, [best], *fixed, gain)[0]
     ended = "converged" if best.has_settled(gain) else "ran out of iterations"

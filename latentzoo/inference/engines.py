@@ -193,7 +193,9 @@ class VI:
             )
         refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
         climber = model.mean_field(data, self.batch_size, options.init)
-        top, ended = climb("VI", climber, 1, self.max_steps, _SETTLED_BOUND, options)
+        top, ended = climb(
+            "VI", climber, climber.restarts, self.max_steps, _SETTLED_BOUND, options, rough=1
+        )
         values, means = climber.summarise(row(top.trace, 0))
         trace = {name: np.repeat([value], self.draws, 0) for name, value in values.items()}
         state = {"elbo": top.state["history"]}

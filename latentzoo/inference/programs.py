@@ -22,6 +22,8 @@ def _describe(value: Any) -> Any:
         return _structure(getattr(value, "jaxpr", value)), _describe(getattr(value, "consts", ()))
     if isinstance(value, tuple | list):
         return tuple(map(_describe, value))
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        return value.dtype, _describe(jax.random.key_data(value))
     if isinstance(value, np.ndarray | jax.Array):
         return value.shape, value.dtype, np.asarray(value).tobytes()
     return value
@@ -32,7 +34,10 @@ def _structure(jaxpr: Any) -> Any:
 
     def name(atoms: Any) -> Any:
         return tuple(
-            (atom.aval, _describe(np.asarray(atom.val)))
+            (
+                atom.aval,
+                _describe(atom.val if isinstance(atom.val, jax.Array) else np.asarray(atom.val)),
+            )
             if isinstance(atom, core.Literal)
             else (atom.aval, numbers.setdefault(atom, len(numbers)))
             for atom in atoms

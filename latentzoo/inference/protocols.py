@@ -151,7 +151,7 @@ class MeanField(Model, Protocol):
     """A model whose variational factors have updates in closed form."""
 
     def mean_field(self, data: Any, batch_size: int | None, init: Arrays | None) -> Any:
-        """Build a `Climber` whose objective is the evidence lower bound.
+        """Build a `Climber` whose objective is the evidence lower bound, with its `restarts`.
 
         Its ``summarise(params)`` returns values of the `monitored` parameters and the means of the
         others. The model's ``conditional`` draws those, given the means in place of a snapshot.

@@ -86,7 +86,9 @@ def write(fit: Any, path: str | os.PathLike[str]) -> None:
     groups = {"/": xr.Dataset(attrs=header), "/params": fit.params, "/data": fit.data.to_dataset()}
     for number, chain in enumerate(fit.chains):
         group = f"/chains/{number}"
-        groups[group] = _dataset({"kept": chain.kept, "order": fit.orders[number]})
+        groups[group] = xr.Dataset(
+            {"kept": ("snapshot", chain.kept), "order": ("label", fit.orders[number])}
+        )
         groups[group].attrs["sweeps"] = chain.sweeps
         groups |= {f"{group}/{part}": _dataset(getattr(chain, part)) for part in _PARTS}
     encoding = {

@@ -152,11 +152,16 @@ def brief_repr(value: Any, always: tuple[str, ...] = ()) -> str:
 
 @dataclass(frozen=True)
 class Simulation:
-    """Data drawn from a model, with the parameters and latent variables that produced them."""
+    """Data drawn from a model, with the parameters and latent variables that produced them.
+
+    `model` has the very priors that they were drawn from. Fitting a model that leaves some open
+    scales those to the data instead.
+    """
 
     data: Any
     params: xr.Dataset
     latents: xr.Dataset
+    model: Any = None
 
 
 def resolve_seed(seed: int | None) -> int:

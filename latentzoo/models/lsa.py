@@ -29,6 +29,11 @@ def _weighted(corpus: Corpus, idf: np.ndarray, as_given: bool) -> sparse.csr_arr
     return matrix if as_given else unit_rows(matrix)
 
 
+def _without_noise(projected: np.ndarray, whole: Any) -> np.ndarray:
+    """Make zeros of rows that are only rounding error, whose direction means nothing."""
+    return projected * ((projected**2).sum(axis=1) > 1e-16 * (whole * whole).sum(axis=1))[:, None]
+
+
 class TFIDFFit(DocumentFit):
     """Documents as TF-IDF vectors."""
 
@@ -58,12 +63,12 @@ class LSAFit(TopicTables, TFIDFFit):
         return self._tf_idf(corpus) @ self.params["topic_word"].values.T
 
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> np.ndarray:
-        return (
-            self.params["doc_topic"].values if corpus is None else self._coordinates(corpus, seed)
-        )
+        whole = self._tf_idf(self.data if corpus is None else corpus)
+        return _without_noise(whole @ self.params["topic_word"].values.T, whole)
 
     def _word_vectors(self) -> np.ndarray:
-        return self.params["topic_word"].values.T * self.params["singular_values"].values
+        vectors = self.params["topic_word"].values.T * self.params["singular_values"].values
+        return _without_noise(vectors, self.weigh().T)
 
     def perplexity(self, documents: Any, *, seed: int = 0) -> float:
         """Raise a ValueError, because LSA gives words no probabilities."""

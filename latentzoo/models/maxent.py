@@ -11,6 +11,7 @@ from scipy.special import log_softmax, softmax
 
 from latentzoo.data import Examples
 from latentzoo.data.checks import whole_number
+from latentzoo.data.examples import in_order_of
 from latentzoo.inference.chains import row
 from latentzoo.inference.engines import Engine
 from latentzoo.inference.protocols import Arrays
@@ -19,22 +20,9 @@ from latentzoo.models.dirichlet import choose
 from latentzoo.models.loglinear.fit import ClassifierFit
 from latentzoo.models.loglinear.model import LogLinear
 
-_PANDAS = pd.Series, pd.DataFrame
-
 
 def _scores(data: Examples, params: Arrays) -> np.ndarray:
     return data.matrix @ params["coef"] + params["intercept"]
-
-
-def _in_order_of(data: Any, column: Any, name: str) -> Any:
-    """Put a pandas column in the order of pandas data's rows."""
-    if not isinstance(data, _PANDAS) or not isinstance(column, _PANDAS):
-        return column
-    if column.index.equals(data.index):
-        return column
-    if column.index.is_unique and data.index.isin(column.index).all():
-        return column.loc[data.index]
-    raise ValueError(f"{name} and the data have different indexes; pass an array to go by position")
 
 
 class MaxEntFit(ClassifierFit):
@@ -47,7 +35,7 @@ class MaxEntFit(ClassifierFit):
         return self._mean_probabilities(examples, max_draws).argmax(axis=1)
 
     def _like(self, data: Any, examples: Examples, rows: np.ndarray) -> Any:
-        if not isinstance(data, _PANDAS):
+        if not isinstance(data, pd.Series | pd.DataFrame):
             return rows
         if rows.ndim == 2:
             return pd.DataFrame(rows, data.index, self.classes)
@@ -106,13 +94,13 @@ class MaxEnt(LogLinear[MaxEntFit]):
             )
         if y is None:
             return examples
-        return examples.labelled(_in_order_of(data, y, "y"), None if any_label else self.classes)
+        return examples.labelled(in_order_of(data, y, "y"), None if any_label else self.classes)
 
     def fit(
         self, data: Any, engine: Engine | None = None, *, sample_weight: Any = None, **options: Any
     ) -> MaxEntFit:
         """Fit the model to labels `y`; see `Model.fit`. A row counts `sample_weight` times."""
-        weights = _in_order_of(data, sample_weight, "sample_weight")
+        weights = in_order_of(data, sample_weight, "sample_weight")
         examples = self.examples(data, options.pop("y", None)).weighted(weights)
         return super().fit(examples, engine, **options)
 

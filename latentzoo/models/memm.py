@@ -34,6 +34,15 @@ def _previous(data: Any) -> np.ndarray:
     return previous
 
 
+def _tokens(data: Any) -> Sequences:
+    sequences = None if isinstance(data, str) else Sequences.of(data)
+    if sequences is None or (
+        len(sequences) == 1 and all(" " in str(x) for x in sequences.alphabet())
+    ):
+        raise ValueError("a tagger takes lists of tokens, not texts; split each text into words")
+    return sequences
+
+
 def _logits(xp: Any, scores: Any, params: Any, data: Examples) -> Any:
     """Add the weights out of each step's true previous label, in any array library."""
     return scores + xp.concatenate([params["transition"], params["initial"][None]])[_previous(data)]
@@ -127,7 +136,7 @@ class MEMM(LogLinear[MEMMFit]):
             examples, classes = data, classes or data.classes
             y = None if data.labels is None else np.array(data.classes)[data.labels]
         else:
-            data = Sequences.of(data) if y is None else Sequences.of(data).with_states(y)
+            data = _tokens(data) if y is None else _tokens(data).with_states(y)
             examples = self._features(data, prune=like is None and data.num_steps > _PRUNED)
             is_whole = data.states is not None and (data.states >= 0).all()
             if y is not None and not is_whole:

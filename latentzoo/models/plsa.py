@@ -15,6 +15,7 @@ from latentzoo.models.topics import aspects
 from latentzoo.models.topics.fit import TopicFit
 from latentzoo.models.topics.heldout import Bags
 from latentzoo.models.topics.model import TopicModel
+from latentzoo.models.topics.tables import affordable_restarts
 
 
 class PLSAFit(TopicFit):
@@ -73,7 +74,9 @@ class PLSA(LDA):
 
     def default_engine(self, data: Corpus) -> Engine:
         """Return tempered `EM`, because the plain maximum overfits badly."""
-        return EM(tempered=True, restarts=4)
+        return EM(
+            tempered=True, restarts=max(2, affordable_restarts(data.num_tokens, self.num_topics))
+        )
 
     def climber(self, data: Corpus, map: bool, init: Arrays | None) -> aspects.AspectEM:
         """Build the EM steps."""

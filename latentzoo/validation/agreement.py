@@ -86,12 +86,23 @@ def compare(
 
 def _compare_plain(first: Any, second: Any, level: float) -> Comparison:
     one, other = map(external.posterior, (first, second))
+    for dim in set(one.indexes) & set(other.indexes) - {"chain", "draw"}:
+        if set(one.indexes[dim]) == set(other.indexes[dim]):
+            other = other.sel({dim: one[dim]})
+    other = other.assign(
+        {
+            n: other[n].transpose(*one[n].dims)
+            for n in one
+            if n in other and set(one[n].dims) == set(other[n].dims)
+        }
+    )
     shared = [n for n in one if n in other and one[n].shape[2:] == other[n].shape[2:]]
     if not shared:
         raise ValueError("the two results have no variable of the same name and shape")
     (a, names), (b, _) = flatten(one[shared]), flatten(other[shared])
     diverged = sum(int(np.sum(external.stats(x).get("diverging", 0))) for x in (first, second))
-    return compare_draws(a, b, names, level, doubt=_divergences(diverged))
+    unsettled = " ".join(filter(None, map(_why_unmixed, ("first", "second"), (a, b))))
+    return compare_draws(a, b, names, level, unsettled=unsettled, doubt=_divergences(diverged))
 
 
 def _divergences(count: int) -> str:
@@ -106,22 +117,19 @@ def _why_unsettled(place: str, fit: Fit, label_free: xr.Dataset) -> str:
     """Judge a whole fit, because one noisy quantity can look settled when it has not."""
     if not isinstance(fit.engine, Gibbs | NUTS):
         return "" if fit.converged else f"The {place} fit has not converged."
-    values = flatten(label_free)[0]
-    parts = [
-        values,
-        *(fit.sample_stats[n].values[..., None] for n in {"lp"} & set(fit.sample_stats)),
-    ]
-    parts = [part[..., varies(part)] for part in parts]
-    if all((rhat(part) <= STATIONARY_RHAT).all() for part in parts):
+    log_joint = {name: fit.sample_stats[name] for name in {"lp"} & set(fit.sample_stats)}
+    parts = [flatten(label_free)[0], *(x.values[..., None] for x in log_joint.values())]
+    return max((_why_unmixed(place, part) for part in parts), key=lambda why: ("modes" in why, why))
+
+
+def _why_unmixed(place: str, values: np.ndarray) -> str:
+    values = values[..., varies(values)]
+    if ((across := rhat(values)) <= STATIONARY_RHAT).all():
         return ""
     # In different modes, the chains are far further apart than each one's halves are.
-    across = [rhat(part) for part in parts]
-    if len(values) > 1 and not np.isnan(np.concatenate(across)).any():
-        worst = max(range(len(parts)), key=lambda n: across[n].max(initial=0))
-        trace = parts[worst][..., [across[worst].argmax()]]
-        within = np.array([rhat(chain[None])[0] for chain in trace])
-        if not (within > STATIONARY_RHAT).any() and across[worst].max() > 1.2:
-            return f"The {place} fit's chains have settled in different modes."
+    within = np.array([rhat(chain[None, :, [across.argmax()]])[0] for chain in values])
+    if across.max() > 1.2 and not (within > STATIONARY_RHAT).any():
+        return f"The {place} fit's chains have settled in different modes."
     return f"The {place} fit is too short, or still drifting."
 
 

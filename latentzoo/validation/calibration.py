@@ -18,7 +18,7 @@ from latentzoo.models.base import resolve_seed
 from latentzoo.validation.bands import ecdf_band
 from latentzoo.validation.differences import Names, index_of, name_of
 from latentzoo.validation.protocols import Checkable, need
-from latentzoo.validation.quantities import case_seeds, measure, true_values
+from latentzoo.validation.quantities import case_seeds, draw_case, measure, true_values
 from latentzoo.validation.report import LEVEL, Report
 
 _DRAWS, _FEWEST_DRAWS, _MOST_CORRELATION = 99, 9, 0.15
@@ -70,9 +70,7 @@ def _one_chain(engine: Any) -> Any:
 def _replicate(
     model: Any, engine: Any, shape: dict[str, Any], seeds: tuple[int, int]
 ) -> _Replicate:
-    model, simulation = (
-        (model, model.simulate(**shape, seed=seeds[0])) if shape else model.checking_case(seeds[0])
-    )
+    model, simulation = draw_case(model, shape, seeds[0])
     fit = model.fit(simulation.data, engine, seed=seeds[1], progress=False)
     drawn = fit.draws.get(list(model.variables), max_draws=_DRAWS + 1)
     draws = {name: drawn[name].values[0] for name in model.variables}
@@ -121,9 +119,7 @@ def calibrate(
     need(model, Checkable, "calibrate")
     check_probability("level", level)
     seed, count = resolve_seed(seed), whole_number("replicates", replicates, least=10)
-    example = model if shape else model.checking_case(seed)[0]
-    if shape:
-        model.simulate(**shape, seed=seed)  # so that a wrong argument is an error, not a failure
+    example = draw_case(model, shape, seed)[0]  # a wrong shape is an error, not a failure
     engine = next(iter(example.checking_engines().values())) if engine is None else engine
     check_supported(example, engine)
     if isinstance(engine, EM | MAP):
@@ -167,7 +163,8 @@ def _judge(
     done: dict[int, _Replicate], failures: dict[int, str], level: float, rng: np.random.Generator
 ) -> Calibration:
     count, nothing = len(done) + len(failures), pd.DataFrame()
-    failed = f"{len(failures):,} of {count:,} replicates failed, the first with {next(iter(failures.values()), '')}."
+    example = next(iter(failures.values()), "")
+    failed = f"{len(failures):,} of {count:,} replicates failed, the first with {example}."
     if not done:
         return Calibration("inconclusive", failed, nothing, nothing, nothing, failures)
     first = next(iter(done.values()))
@@ -204,8 +201,9 @@ def _judge(
         verdict, reason = (
             "miscalibrated",
             (
-                f"The ranks of {table['outside'].sum():,} of {len(table):,} quantities are not uniform. "
-                f"The worst is {name_of(quantity)}, with a mean rank of {worst['mean_rank']:.2f} and "
+                f"The ranks of {table['outside'].sum():,} of {len(table):,} quantities are not "
+                f"uniform. The worst is {name_of(quantity)}, with a mean rank of "
+                f"{worst['mean_rank']:.2f} and "
                 f"{worst['coverage']:.0%} of its ranks in the central half; both should be a half."
             ),
         )
@@ -215,7 +213,8 @@ def _judge(
         verdict, reason = (
             "calibrated",
             (
-                f"Over {count:,} replicates, the ranks of {len(table):,} quantities among {size - 1} "
+                f"Over {count:,} replicates, the ranks of {len(table):,} quantities among "
+                f"{size - 1} "
                 f"draws are uniform, at level {100 * level:.2g}% over all of them. An ECDF that "
                 f"strayed by {(upper - expected).max() / count:.2f} would have counted."
             ),

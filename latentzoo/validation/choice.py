@@ -1,6 +1,7 @@
 """Choose among topic models, or numbers of topics, on held-out documents."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
@@ -12,6 +13,7 @@ import pandas as pd
 
 from latentzoo.data.corpus import as_corpus
 from latentzoo.inference.engines import check_supported
+from latentzoo.models import Unigram
 from latentzoo.models.base import resolve_seed
 from latentzoo.models.topics.heldout import per_token, summarise
 from latentzoo.models.topics.model import TopicModel
@@ -40,41 +42,35 @@ class Choice(ShortReport):
     engine: Any
 
 
-def _candidates(models: Any, engine: Any, num_topics: Iterable[int] | None) -> dict[str, Any]:
-    if isinstance(models, Mapping):
-        named = dict(models)
-    else:
-        listed = list(models) if isinstance(models, list | tuple) else [models]
-        kinds = [getattr(one, "__name__", type(one).__name__) for one in listed]
-        named = {
-            k if kinds.count(k) == 1 else repr(one): one
-            for k, one in zip(kinds, listed, strict=True)
-        }
-    sizes, found = None if num_topics is None else list(num_topics), {}
-    for name, given in named.items():
+def _candidates(models: Any, engine: Any, num_topics: Any) -> dict[str, tuple[Any, Any]]:
+    sizes = list(num_topics) if isinstance(num_topics, Iterable) else num_topics and [num_topics]
+    listed = models if isinstance(models, list | tuple) else [models]
+    found: list[tuple[str, Any, Any]] = []
+    for name, given in models.items() if isinstance(models, Mapping) else (("", x) for x in listed):
         model, own = given if isinstance(given, tuple) else (given, engine)
-        if not issubclass(model if isinstance(model, type) else type(model), TopicModel):
-            raise ValueError(f"{name} is not a topic model that gives words probabilities")
+        kind = model if isinstance(model, type) else type(model)
+        if not issubclass(kind, TopicModel):
+            raise ValueError(f"{kind.__name__} is not a topic model that gives words probabilities")
+        name, own = name or kind.__name__, None if kind is Unigram and own is engine else own
         if "num_topics" not in [field.name for field in dataclasses.fields(model)]:
-            found[name] = model() if isinstance(model, type) else model, own
-        elif sizes is not None:
-            for size in sizes:
-                one = (
-                    model(size)
-                    if isinstance(model, type)
-                    else dataclasses.replace(model, num_topics=size)
-                )
-                found[f"{name}, K={size}"] = one, own
-        elif isinstance(model, type):
+            found.append((name, model() if model is kind else model, own))
+        elif model is kind and not sizes:
             raise ValueError(f"say which numbers of topics to try for {name}")
         else:
-            found[name] = model, own
-    for model, own in found.values():
-        if own is not None:
-            check_supported(model, own)
+            make = model if model is kind else functools.partial(dataclasses.replace, model)
+            found += [
+                (f"{name}, K={k}", make(num_topics=k), own) for k in sizes or [model.num_topics]
+            ]
     if not found:
         raise ValueError("there is nothing to choose from")
-    return found
+    for _, model, own in found:
+        if own is not None:
+            check_supported(model, own)
+    names = [name for name, *_ in found]
+    return {
+        name if names.count(name) == 1 else f"{name} ({n})": (model, own)
+        for n, (name, model, own) in enumerate(found)
+    }
 
 
 def choose(
@@ -91,15 +87,16 @@ def choose(
     """Fit each candidate to most of a corpus, and rank them by perplexity on the rest.
 
     Past the true number of topics, perplexity is nearly flat. So the choice is the candidate with
-    the fewest topics that is within two standard errors of the best.
+    the fewest topics that is within two standard errors of the best. Those errors are of the
+    held-out documents alone: another seed's fit can differ by more.
 
     Parameters
     ----------
     models : model, model class, a list of those, or a mapping from names
-        A mapping may also hold ``(model, engine)`` pairs.
+        Either may also hold ``(model, engine)`` pairs.
     data : Corpus, texts, token lists or a count matrix
     engine : optional
-        By default each model's own.
+        By default each model's own, which `Unigram` always has.
     num_topics : list of int, optional
         Try each of these for every model that takes one.
     test_share, seed, executor, progress
@@ -107,7 +104,8 @@ def choose(
     Examples
     --------
     >>> import latentzoo as lz
-    >>> sim = lz.LDA(3, alpha=0.1, eta=0.1).simulate(num_docs=99, doc_length=40, vocab_size=50, seed=0)
+    >>> source = lz.LDA(3, alpha=0.1, eta=0.1)
+    >>> sim = source.simulate(num_docs=99, doc_length=40, vocab_size=50, seed=0)
     >>> lz.choose([lz.Unigram, lz.PLSA], sim.data, num_topics=[2, 3], seed=0).verdict
     'PLSA, K=3'
     """

@@ -17,7 +17,7 @@ from latentzoo.models.base import resolve_seed
 from latentzoo.validation.agreement import compare
 from latentzoo.validation.differences import Comparison
 from latentzoo.validation.protocols import Checkable, need
-from latentzoo.validation.quantities import case_seeds
+from latentzoo.validation.quantities import case_seeds, draw_case
 from latentzoo.validation.recovery import recover
 from latentzoo.validation.report import LEVEL, ShortReport
 
@@ -95,15 +95,14 @@ def cross_check(
     --------
     >>> import latentzoo as lz
     >>> samplers = [lz.Gibbs(draws=300, thin=3, method=way) for way in ("blocked", "collapsed")]
-    >>> lz.cross_check(lz.HMM(2, "categorical"), samplers, seed=0, num_steps=6, num_symbols=2).verdict
+    >>> model = lz.HMM(2, "categorical")
+    >>> lz.cross_check(model, samplers, seed=0, num_steps=6, num_symbols=2).verdict
     'agree'
     """
     need(model, Checkable, "cross_check")
     check_probability("level", level)
     seed = resolve_seed(seed)
-    model, simulation = (
-        (model, model.simulate(**shape, seed=seed)) if shape else model.checking_case(seed)
-    )
+    model, simulation = draw_case(model, shape, seed)
     engines = model.checking_engines() if engines is None else engines
     if not isinstance(engines, Mapping):
         engines = {f"{n}: {type(engine).__name__}": engine for n, engine in enumerate(engines)}

@@ -84,6 +84,8 @@ def compare_draws(
     table.insert(5, "spread_ratio", table["sd_second"] / table["sd_first"])
     settled = (table["r_hat"] <= MAX_RHAT) & (table["ess"] >= MIN_ESS)
     table["differs"] = settled & ((abs(means["z"]) > limits[0]) | (abs(spreads["z"]) > limits[1]))
+    constants = ~varies(a) & ~varies(b) & (min(a.shape[1], b.shape[1]) >= MIN_ESS)  # and unequal
+    settled, table["differs"] = settled | constants, table["differs"] | constants
     resolution, count = float(np.max(limits[0] * means["error"], initial=0)), len(table)
 
     verdict = "inconclusive"
@@ -93,7 +95,8 @@ def compare_draws(
             "disagree",
             (
                 f"{len(errors):,} of {count:,} quantities differ by more than Monte Carlo error "
-                f"allows. The worst is {name_of(errors.idxmax())}, by {errors.max():.1f} standard errors."
+                f"allows. The worst is {name_of(errors.idxmax())}, "
+                f"by {errors.max():.1f} standard errors."
             ),
         )
     elif table.empty or table["ess"].isna().any():

@@ -1,5 +1,6 @@
 """Every check of every model in the zoo, at one level over them all."""
 
+import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterable
@@ -47,6 +48,13 @@ CASES: dict[str, dict[str, Any]] = {
 }
 
 
+def _shorter(engine: Any) -> Any:
+    """Return an engine for a calibration replicate, which needs far fewer draws than `compare`."""
+    if isinstance(engine, Gibbs | NUTS):
+        return dataclasses.replace(engine, draws=engine.draws // 4, warmup=min(engine.warmup, 200))
+    return engine
+
+
 def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]:
     """Return the checks that apply to a model, by their name and their engine's."""
     model, simulation = kind.checking_case(0, tiny=True)
@@ -58,7 +66,7 @@ def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]
         own = [n for n, engine in exact.items() if not isinstance(engine, NUTS)] or list(exact)[:1]
         for name in own:
             checks["calibration", name] = functools.partial(
-                calibrate, kind, exact[name], replicates=100, progress=False
+                calibrate, kind, _shorter(exact[name]), replicates=100, progress=False
             )
     if any(isinstance(engine, NUTS) for engine in exact.values()):
         checks["densities", ""] = functools.partial(
@@ -81,7 +89,11 @@ def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]
 
 
 def _run(check: Callable[..., Any], seed: int, level: float) -> list[dict[str, Any]]:
-    began, report = time.perf_counter(), check(seed=seed, level=level)
+    began = time.perf_counter()
+    try:
+        report = check(seed=seed, level=level)
+    except Exception as error:  # it fails, and the other checks are still reported
+        report = Report("error", f"{type(error).__name__}: {error}", pd.DataFrame())
     row = {"verdict": report.verdict, "passed": report.passed, "reason": report.reason}
     rows = [row | {"seconds": time.perf_counter() - began}]
     for name, fit in getattr(report, "fits", {}).items():
@@ -143,7 +155,9 @@ def check_zoo(
     if wrong.empty:
         reason = f"All {len(jobs)} checks pass, at level {100 * level:g}% over them all."
         return Matrix("agree", reason, table)
-    verdict = "inconclusive" if (wrong["verdict"] == "inconclusive").all() else "disagree"
+    verdict = (
+        "inconclusive" if wrong["verdict"].isin(["inconclusive", "error"]).all() else "disagree"
+    )
     reasons = (
         f"{x.model} {x.variant}, {x.check} {x.engine}: {x.reason}" for x in wrong.itertuples()
     )

@@ -45,7 +45,7 @@ class Enumerable(Checkable, Protocol):
     """A model whose parameters can be integrated out."""
 
     def latents(self, data: Any) -> tuple[str, int, int | None] | None:
-        """Return the fields of `Latents`, or None if this member of the family is not enumerable."""
+        """Return the fields of `Latents`, or None if this model's options rule enumeration out."""
 
     def collapsed_log_joint(self, data: Any, state: Arrays) -> float:
         """Return the log joint of the data and the discrete latents."""

@@ -16,6 +16,14 @@ def case_seeds(seed: int, count: int, stream: int = 0) -> list[int]:
     return np.random.SeedSequence([seed, stream]).generate_state(count).tolist()
 
 
+def draw_case(model: Any, shape: dict[str, Any], seed: int) -> tuple[Any, Simulation]:
+    """Return data of this shape, or else a checking case, and the model with the same priors."""
+    if not shape:
+        return model.checking_case(seed)
+    simulation = model.simulate(**shape, seed=seed)
+    return simulation.model or model, simulation
+
+
 def true_values(model: Any, simulation: Simulation) -> Arrays:
     """Return a simulation's parameters."""
     return {name: simulation.params[name].values for name in model.variables}

@@ -14,7 +14,7 @@ from latentzoo.inference.fit import MINOR
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.protocols import Checkable, need
-from latentzoo.validation.quantities import case_seeds
+from latentzoo.validation.quantities import case_seeds, draw_case
 from latentzoo.validation.report import ShortReport
 
 MIN_OVERLAP = 0.8
@@ -140,7 +140,8 @@ def recovery_curve(
     Examples
     --------
     >>> import latentzoo as lz
-    >>> recovery_curve(lz.MarkovChain(states=3), num_sequences=[10, 1000], num_steps=5, seed=0).verdict
+    >>> chain = lz.MarkovChain(states=3)
+    >>> recovery_curve(chain, num_sequences=[10, 1000], num_steps=5, seed=0).verdict
     'improves'
     """
     varied = [name for name, value in shape.items() if np.ndim(value)]
@@ -149,8 +150,8 @@ def recovery_curve(
     name, sizes, tables, shapes = varied[0], sorted(set(shape[varied[0]])), {}, {}
     seeds = case_seeds(resolve_seed(seed), whole_number("replicates", replicates))
     for size, own in itertools.product(sizes, seeds):
-        simulation = model.simulate(**shape | {name: size}, seed=own)
-        fit = model.fit(simulation.data, engine, seed=own + 1, progress=False)
+        settled, simulation = draw_case(model, shape | {name: size}, own)
+        fit = settled.fit(simulation.data, engine, seed=own + 1, progress=False)
         tables[size, own], shapes[size] = recover(fit, simulation).table, fit.params.sizes
     table = (
         pd.concat(tables, names=[name, "seed", "variable"])

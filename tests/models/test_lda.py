@@ -163,3 +163,31 @@ def test_defaults_and_where_alpha_starts(tiny):
 def test_bad_options_are_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_seed_words_are_part_of_the_prior():
+    model, docs = (
+        lz.LDA(3, alpha=0.5, eta=0.3, seed_words={2: [0, 1]}, seed_weight=2),
+        [[0, 2, 1], [2, 0]],
+    )
+    report = lz.check_exact(model, docs, draws=2000, seed=0)
+    assert report.verdict == "agree", report
+    assert "in_group" in report.table.index
+    fit = model.fit(docs, lz.Gibbs(draws=3, warmup=2, chains=1), seed=0)
+    state = {"assignments": fit.chains[0].snapshots["assignments"][-1]}
+    assert fit.chains[0].stats["lp"][-1] == pytest.approx(
+        model.collapsed_log_joint(fit.data, state)
+    )
+
+
+@pytest.mark.parametrize(
+    "engine", [lz.Gibbs(draws=20, warmup=200, chains=1), lz.VI(backend="jax")], ids=["gibbs", "vi"]
+)
+@pytest.mark.parametrize("order", [[3, 0, 2], [1, 2, 0]])
+def test_seed_words_choose_the_topics_numbers(engine, order):
+    simulation = lz.LDA(4, alpha=0.2, eta=0.05).simulate(
+        num_docs=200, doc_length=50, vocab_size=200, seed=0
+    )
+    seeds = np.argsort(-simulation.params["topic_word"].values)[order, :2].tolist()
+    fit = lz.LDA(4, alpha=0.2, eta=0.05, seed_words=seeds).fit(simulation.data, engine, seed=0)
+    assert lz.recover(fit, simulation).matches.tolist()[:3] == order

@@ -1,8 +1,11 @@
 import dataclasses
 
+import numpy as np
 import pytest
+import xarray as xr
 
 import latentzoo as lz
+from latentzoo.inference.compat import inference_data
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +93,46 @@ def test_large_fits_are_compared_on_label_free_quantities(large_fit):
 def test_fits_of_different_data_are_refused(toy_gibbs, text_fit):
     with pytest.raises(ValueError, match="different data"):
         lz.compare(toy_gibbs, text_fit)
+
+
+def test_a_plain_result_with_switched_labels_agrees(toy_gibbs, nuts):
+    draws = nuts.to_arviz().posterior
+    order = np.random.default_rng(0).permuted(np.tile([0, 1, 2], (4, 500, 1)), axis=2)
+    switched = xr.Dataset(
+        {
+            "topic_word": (
+                ("chain", "draw", "a", "b"),
+                np.take_along_axis(draws["topic_word"].values, order[..., None], 2),
+            ),
+            "doc_topic": (
+                ("chain", "draw", "c", "d"),
+                np.take_along_axis(draws["doc_topic"].values, order[:, :, None], 3),
+            ),
+        }
+    )
+    assert lz.compare(toy_gibbs, inference_data({"posterior": switched})).verdict == "agree"
+    assert (
+        lz.compare(switched, toy_gibbs.to_arviz(), model=nuts.model, data=nuts.data).verdict
+        == "agree"
+    )
+    assert lz.compare(nuts.to_arviz(), switched).verdict == "disagree"  # with no model to align by
+    with pytest.raises(ValueError, match="no draws of 'doc_topic'"):
+        lz.compare(toy_gibbs, switched[["topic_word"]])
+
+
+def test_chains_in_different_modes_are_reported_as_such():
+    # Two topics for three subjects: each chain joins two of them, and never changes its mind.
+    corpus = lz.Corpus.from_matrix(np.eye(3).repeat(3, axis=1).repeat([8, 10, 12], axis=0) * 10)
+    fit = lz.LDA(2, alpha=0.1, eta=0.1).fit(corpus, lz.Gibbs(draws=200, chains=8), seed=0)
+    report = lz.compare(fit, fit)
+    assert (report.verdict, "different modes" in report.reason) == ("inconclusive", True)
+
+
+def test_vi_is_found_too_narrow_only_where_it_is(toy, toy_gibbs, tiny):
+    report = lz.assess(toy[0].fit(toy[1].data, lz.VI(backend="jax"), seed=0), toy_gibbs)
+    assert "too narrow" in report.verdict
+    assert report.table.loc["topic_word", "spread_ratio"] < 0.8
+    assert (
+        lz.assess(lz.LDA(1, alpha=1, eta=1).fit(tiny, lz.VI(backend="jax"), seed=0)).verdict
+        == "close"
+    )

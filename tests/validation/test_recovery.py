@@ -50,3 +50,16 @@ def test_mismatches_are_refused(toy, toy_gibbs, large):
         lz.recover(toy_gibbs, large)
     with pytest.raises(ValueError, match="2 topics"):
         lz.recover(lz.LDA(2).fit(toy[1].data, lz.Gibbs(draws=1, warmup=0)), toy[1])
+
+
+def test_errors_fall_as_the_data_grow():
+    model, engine = lz.LDA(2, alpha=0.3, eta=0.3), lz.Gibbs(draws=100, warmup=200, chains=1)
+    report = lz.recovery_curve(
+        model, engine, num_docs=[10, 250], doc_length=40, vocab_size=15, seed=0
+    )
+    assert report.verdict == "improves"
+    assert (
+        report.table.loc[(250, "topic_word"), "rmse"]
+        < report.table.loc[(10, "topic_word"), "rmse"] / 2
+    )
+    assert report.table["coverage"].notna().all()

@@ -67,12 +67,12 @@ class HDPFit(TopicFit):
         shares = np.cumsum(self._all_params["topic_weights"].values)
         return slice(int(shares.searchsorted(LIVE_SHARE)) + 1)
 
-    def _only_shown(self, values: xr.Dataset) -> xr.Dataset:
-        values = super()._only_shown(values)
-        if "doc_topic" not in values:
-            return values
-        live = values["doc_topic"] + 1e-300
-        return values.assign(doc_topic=live / live.sum("topic"))
+    @cached_property
+    def params(self) -> xr.Dataset:
+        """Posterior means of the live topics, with each document's proportions among them."""
+        params = self._only_shown(self._all_params)
+        live = params["doc_topic"] + 1e-300
+        return params.assign(doc_topic=live / live.sum("topic"))
 
     def num_topics(self, min_share: float = 0.0) -> pd.Series:
         """Return the posterior probability of each number of topics, over all the chains.

@@ -10,6 +10,8 @@ from scipy.special import logsumexp
 
 from latentzoo.data import Examples
 from latentzoo.data.checks import check_probability, whole_number
+from latentzoo.data.columns import plain
+from latentzoo.data.examples import in_order_of
 from latentzoo.inference.chains import row
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
@@ -32,13 +34,26 @@ class ClassifierFit(Fit, ABC):
         """The labels, in the order of `predict_proba`'s columns."""
         return pd.Index(self.model.classes, name="label")
 
-    def _examples(self, data: Any, y: Any = None, *, labelled: bool = False) -> Examples:
+    def _examples(self, data: Any) -> Examples:
+        return (
+            self.data
+            if data is None
+            else self.model.examples(data, None, self.data, any_label=True)
+        )
+
+    def _labelled(self, data: Any, y: Any, weights: Any, *, any_label: bool = False) -> Any:
         if data is None and y is not None:
             raise ValueError("y needs the data that it labels")
-        examples = self.data if data is None else self.model.examples(data, y, self.data)
-        if labelled and examples.labels is None:
+        examples = (
+            self.data
+            if data is None
+            else self.model.examples(data, y, self.data, any_label=any_label)
+        )
+        if examples.labels is None:
             raise ValueError("this needs the true labels, as y")
-        return examples
+        if weights is not None and examples.offsets is not None:
+            raise ValueError("a tagger takes no sample_weight")
+        return examples.weighted(in_order_of(data, weights, "sample_weight"))
 
     def _points(self, max_draws: int) -> list[Arrays]:
         each = max(1, whole_number("max_draws", max_draws) // len(self.chains))
@@ -75,7 +90,7 @@ class ClassifierFit(Fit, ABC):
 
     def _scored(self, data: Any, y: Any, weights: Any, max_draws: int) -> tuple[float, float]:
         examples, points = (
-            self._examples(data, y, labelled=True).weighted(weights),
+            self._labelled(data, y, weights),
             self._points(max_draws),
         )
         total = self.model.unit_log_likelihoods(examples, points[0])
@@ -111,16 +126,10 @@ class ClassifierFit(Fit, ABC):
 
     def accuracy(self, data: Any = None, y: Any = None, *, sample_weight: Any = None) -> float:
         """Return the share of the labels that `predict` gets right. An unseen label is a miss."""
-        if data is None:
-            truth = examples = self._examples(data, y)
-        else:
-            truth = self.model.examples(data, y, self.data, any_label=True)
-            examples = truth
-        if truth.labels is None:
-            raise ValueError("this needs the true labels, as y")
-        names = np.array(list(map(str, self.model.classes)))[self._best(examples, MAX_DRAWS)]
-        right = names == np.array(list(map(str, truth.classes)))[truth.labels]
-        return float(np.average(right, weights=truth.weighted(sample_weight).weights))
+        truth = self._labelled(data, y, sample_weight, any_label=True)
+        own, true = (np.array([str(plain(x)) for x in one.classes]) for one in (self.model, truth))
+        right = own[self._best(truth, MAX_DRAWS)] == true[truth.labels]
+        return float(np.average(right, weights=truth.weights))
 
     def top_features(self, num_features: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
         """Return the features that speak most for each label.

@@ -13,6 +13,7 @@ import xarray as xr
 from latentzoo.data import Examples
 from latentzoo.data.checks import check_choice, settle
 from latentzoo.data.columns import as_symbols
+from latentzoo.data.examples import as_classes
 from latentzoo.inference.engines import MAP, Engine
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays, Labels, Selection
@@ -47,7 +48,7 @@ class LogLinear(Model[FitType]):
                 raise ValueError(f"{name} must be positive, or inf for no prior, not {value!r}")
             settle(self, **{name: float(value)})
         check_choice("scale_columns", self.scale_columns, (False, True))
-        classes = as_symbols("classes", self.classes)
+        classes = as_classes(self.classes)
         settle(self, scale_columns=bool(self.scale_columns), classes=classes)
 
     def __repr__(self) -> str:
@@ -64,8 +65,13 @@ class LogLinear(Model[FitType]):
     # Data and dimensions
 
     @abstractmethod
-    def examples(self, data: Any, y: Any, like: Examples | None = None) -> Examples:
-        """Return data as examples with any labels, and with the features of `like` if given."""
+    def examples(
+        self, data: Any, y: Any, like: Examples | None = None, *, any_label: bool = False
+    ) -> Examples:
+        """Return data as examples with any labels, and with the features of `like` if given.
+
+        Labels must be among the model's `classes`, if it has some, unless `any_label` is set.
+        """
 
     def check_data(self, data: Any) -> Examples:
         """Return the data as Examples."""
@@ -151,7 +157,7 @@ class LogLinear(Model[FitType]):
         params = Scales.of(data, self.scale_columns).in_data_units(standard)
         data = model.redraw(dataclasses.replace(data, classes=model.classes), params, rng)
         named = {name: (self.variables[name], value) for name, value in params.items()}
-        return Simulation(data, xr.Dataset(named, model.coords(data)), xr.Dataset())
+        return Simulation(data, xr.Dataset(named, model.coords(data)), xr.Dataset(), model)
 
     @abstractmethod
     def redraw(self, data: Examples, state: Arrays, rng: np.random.Generator) -> Examples:

@@ -6,6 +6,8 @@ import numpy as np
 
 from latentzoo.data import Examples
 
+_LARGEST_COUNT = 50
+
 
 class Scales(NamedTuple):
     """A feature's prior applies to its values less `centre`, divided by `spread`."""
@@ -18,9 +20,9 @@ class Scales(NamedTuple):
     def of(cls, data: Examples, scaled: bool) -> "Scales":
         """Standardise the measured columns, and leave indicators and counts as they are.
 
-        Counts are whole numbers from 0 up that include a 0. A measured column that is mostly zeros
-        is not centred, and its spread is the size of its other values: its standard deviation
-        would say more about its rarity than about its unit.
+        Counts are whole numbers from 0 up that include a 0, and otherwise average 50 or less. A
+        measured column that is mostly zeros is not centred, and its spread is the size of its other
+        values: its standard deviation would say more about its rarity than about its unit.
         """
         matrix, size = data.matrix, len(data.features)
         values, columns, total = matrix.data, matrix.indices, len(data)
@@ -41,6 +43,7 @@ class Scales(NamedTuple):
             sums((values != 0) * (values - mean[columns]) ** 2) + (total - filled) * mean**2
         )
         is_count = (sums(values != abs(values) // 1) == 0) & (filled < total * (1 - 1e-12))
+        is_count &= sums(values) <= _LARGEST_COUNT * filled
         is_dense, is_rare = ~is_count & (2 * filled > total), ~is_count & (2 * filled <= total)
         centre[is_dense], spread[is_dense] = (
             mean[is_dense],

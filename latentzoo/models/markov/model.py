@@ -247,7 +247,7 @@ class MarkovChain(Model[MarkovFit]):
         params = {prior.name: prior.draw(0, rng) for prior in model._priors()}
         data = model._walk(params, sequence_lengths(num_steps, num_sequences), rng)
         named = {name: (model.variables[name], value) for name, value in params.items()}
-        return Simulation(data, xr.Dataset(named, model.coords()), xr.Dataset())
+        return Simulation(data, xr.Dataset(named, model.coords()), xr.Dataset(), model)
 
     def _walk(self, params: Arrays, lengths: list[int], rng: np.random.Generator) -> Sequences:
         rows, contexts = Rows.from_table(self.joined(params)), Contexts(self._all, len(self.states))

@@ -1,4 +1,4 @@
-"""Guess an unknown word's state from the rare training words that end the same way (Brants, 2000)."""
+"""Guess an unknown word's state from rare training words with the same ending (Brants, 2000)."""
 
 from collections.abc import Sequence
 

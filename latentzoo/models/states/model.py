@@ -303,7 +303,7 @@ class StateModel(Model[FitType]):
         shown = {name: (self.variables[name], value) for name, value in self.shown(params).items()}
         latents = {f"{self.label}s": ("time" if self.dynamics.linked else "row", states)}
         data = self.data_type(**fields, many=len(lengths) > 1)
-        return Simulation(data, xr.Dataset(shown, self.coords()), xr.Dataset(latents))
+        return Simulation(data, xr.Dataset(shown, self.coords()), xr.Dataset(latents), self)
 
     # Engines
 

@@ -52,7 +52,7 @@ def coherence(
     1           -1.0  0.666667
     """
     check_choice("measure", measure, ("npmi", "umass"))
-    corpus, lists = as_corpus(reference), list(topics)
+    corpus, lists = as_corpus(reference, weights=True), list(topics)
     if not lists or any(isinstance(words, str) or len(words) < 2 for words in lists):
         raise ValueError("coherence needs lists of at least two words")
     if not corpus.num_tokens:

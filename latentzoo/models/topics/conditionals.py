@@ -18,7 +18,7 @@ Conditional = Callable[[Arrays, np.random.Generator, int], np.ndarray]
 
 
 def _counter(items: np.ndarray, num_items: int, wanted: np.ndarray) -> Callable[..., np.ndarray]:
-    """Return a function from assignments and the number of topics to (wanted item, topic) counts."""
+    """Return a function from assignments and a number of topics to (wanted item, topic) counts."""
     position = np.full(num_items, -1)
     position[wanted] = np.arange(len(wanted))
     tokens = np.flatnonzero((position >= 0)[items])

@@ -28,7 +28,7 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
 def unit_rows(vectors: Any) -> Any:
     """Scale the rows of a dense or sparse array to length 1. Rows of zeros stay as they are."""
     lengths = np.sqrt((vectors * vectors).sum(axis=1))
-    scale = 1 / np.where(lengths > 1e-12 * lengths.max(initial=0), lengths, np.inf)
+    scale = 1 / np.where(lengths > 0, lengths, np.inf)
     return sparse.diags_array(scale) @ vectors
 
 
@@ -101,6 +101,8 @@ class DocumentFit(Fit, ABC):
             if doc is not None and not sizes[own]:
                 raise ValueError(f"document {doc!r} has no words")
         target = vectors[[own]] if query is None else unit_rows(self._query_vector(query))
+        if not abs(target).sum():
+            raise ValueError("the components cover none of these words; fit more of them")
         cosines = vectors @ (target.toarray() if sparse.issparse(target) else target)[0]
         others = np.flatnonzero((sizes > 0) & (np.arange(len(sizes)) != own))
         best = others[_largest(cosines[others].round(12), count)]
@@ -110,6 +112,12 @@ class DocumentFit(Fit, ABC):
         return pd.DataFrame({"word": words, "similarity": cosines[best]})
 
     def _query_vector(self, query: Any) -> Any:
+        if (
+            self.data.num_columns
+            and isinstance(query, np.ndarray)
+            and query.shape == (self.data.num_columns,)
+        ):
+            query = query[None]  # a row of the matrix, not word numbers
         whole = isinstance(query, str | Corpus) or getattr(query, "ndim", 1) == 2
         corpus = self.data.encode(query if whole else Corpus.from_tokens([query]))
         if len(corpus) != 1:

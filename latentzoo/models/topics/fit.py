@@ -20,6 +20,8 @@ _INTERVAL_DRAWS = 1000
 
 def _interval(draws: xr.DataArray, prob: float) -> dict[str, np.ndarray]:
     check_probability("prob", prob)
+    if draws.sizes["chain"] * draws.sizes["draw"] == 1:  # a point estimate has no interval
+        return dict.fromkeys(("lower", "upper"), np.full(draws.size, np.nan))
     lower, upper = np.quantile(draws.values, [(1 - prob) / 2, (1 + prob) / 2], axis=(0, 1))
     return {"lower": lower.ravel(), "upper": upper.ravel()}
 

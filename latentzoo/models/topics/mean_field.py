@@ -14,7 +14,7 @@ from latentzoo.inference.kernels import shares
 from latentzoo.inference.kernels.shares import Cells, Shares, geometric, table
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.priors import Gamma
-from latentzoo.models.topics.tables import normalised, random_start
+from latentzoo.models.topics.tables import affordable_restarts, normalised, random_start
 
 _START_STEPS, _START_DOCS = 40, 4096
 _ROUNDS, _SETTLED = 5, 0.5  # updates of a document in a pass, until it moves by this many tokens
@@ -33,6 +33,7 @@ class MeanField:
         self._cells, self.num_observations = Cells(self._matrix), corpus.num_tokens
         (self._num_docs, self._vocab_size), self._size = self._matrix.shape, model.num_topics
         self._lengths = corpus.lengths
+        self.restarts = 1 if init else affordable_restarts(corpus.num_tokens, self._size)
         self._batch_size = batch_size if batch_size and batch_size < len(corpus) else None
         self._seeds: Any = model.seed_counts(corpus).T if model.seed_words else 0.0
 

@@ -102,7 +102,9 @@ class TopicModel(Model[TopicFit]):
         if isinstance(init, TopicFit):
             init = starts.comparable(init.params, self.variables, self.hyperparameters)
         if not isinstance(init, Mapping):
-            raise ValueError(f"init must be a topic model's fit or a mapping, not {init!r}")
+            raise ValueError(
+                f"init must be a topic model's fit or a mapping, not a {type(init).__name__}"
+            )
         for name in init:
             check_choice("each parameter of init", name, self._startable)
         return self, corpus, starts.check(self, corpus, init)
@@ -151,7 +153,7 @@ class TopicModel(Model[TopicFit]):
         dims = self.variables | {name: dims for name, (_, dims) in hyper.items()}
         params = {name: (dims[name], values[name]) for name in dims}
         latents = xr.Dataset({"assignments": ("token", assignments)})
-        return Simulation(corpus, xr.Dataset(params, corpus_coords(corpus, size)), latents)
+        return Simulation(corpus, xr.Dataset(params, corpus_coords(corpus, size)), latents, self)
 
     def _of_totals(self, totals: np.ndarray) -> Arrays:
         """Return the parameters that follow from the (..., topic) numbers of tokens."""

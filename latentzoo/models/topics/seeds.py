@@ -35,6 +35,8 @@ def default_weight(corpus: Corpus, num_topics: int) -> int:
 def in_vocabulary(seeds: Seeds, corpus: Corpus) -> Seeds:
     """Put the words through the corpus's preparation, or name those that it lacks."""
     known = set(corpus.vocabulary)
+    if isinstance(corpus.vocabulary[0], int):  # as they come from a command line
+        seeds = tuple(tuple(int(w) if str(w).isdecimal() else w for w in words) for words in seeds)
     others = [word for words in seeds for word in words if word not in known]
     found = dict(zip(others, corpus.positions(others).tolist(), strict=True))
     if missing := [word for word, position in found.items() if position < 0]:

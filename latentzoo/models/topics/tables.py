@@ -9,6 +9,11 @@ from latentzoo.inference.kernels.shares import table
 from latentzoo.inference.protocols import Arrays
 
 
+def affordable_restarts(num_tokens: int, num_topics: int) -> int:
+    """Return 16 for a small problem, in which poor optima are both common and cheap to avoid."""
+    return min(16, max(1, 8_000_000 // (num_tokens * num_topics)))
+
+
 def random_start(
     shape: tuple[int, int], size: int, init: Arrays | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

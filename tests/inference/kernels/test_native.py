@@ -13,8 +13,11 @@ from latentzoo.inference.kernels import (
     collapsed,
     collapsed_states,
     fold_in,
+    franchise,
     marginal,
     native,
+    shares,
+    split_merge,
     topic_lists,
 )
 from latentzoo.inference.kernels.messages import Links
@@ -97,6 +100,30 @@ def test_the_collapsed_hmm_sweep_copies_nothing_large():
     program = collapsed_states.compiled_sweeps.compile(tally, chain, np.uint64(0), *states[:2])
     assert max(copied_in_loops(program), default=0) <= 31
     assert sys.platform != "linux" or object_files(program) == 1
+
+
+def test_the_hdp_and_em_kernels_copy_nothing_large():
+    tokens, numbers, key = np.zeros(SIZE, np.uint32), np.ones(64 + 4), np.uint64(0)
+    room, table = topic_lists.Room(SIZE // 8), np.zeros((SIZE // 64, 64))
+    documents = franchise.Documents(tokens, tokens, np.uint32(1), room)
+    moving = split_merge.Tokens(tokens, tokens, np.uint32(1), room)
+    for program, is_whole in (
+        (franchise.compiled_sweep.compile(True, documents, tokens, tokens, numbers, key), True),
+        (
+            split_merge.compiled_moves.compile(
+                moving, tokens, numbers, tokens[:9], numbers[:6], key
+            ),
+            True,
+        ),
+        (
+            shares.compiled_pass.compile(
+                shares.geometric, (1.0 * tokens, tokens, tokens), table, table, numbers
+            ),
+            False,
+        ),
+    ):
+        assert max(copied_in_loops(program), default=0) <= 64
+        assert sys.platform != "linux" or object_files(program) <= (1 if is_whole else 8)
 
 
 def test_the_guards_can_fail():

@@ -109,7 +109,7 @@ def test_structural_zeros_stay_and_fix_the_order(engine):
 
 def test_fully_labelled_states_are_counted():
     words, tags = [["the", "dog"], ["the", "cat"], ["dog"]], [["D", "N"], ["D", "N"], ["N"]]
-    fit = lz.HMM(2, "categorical", stop=True).fit(words, y=tags)
+    fit = lz.HMM(2, "categorical", stop=True).fit(words, lz.EM(), y=tags)
     assert fit.params["initial"].sel(state="D") == pytest.approx(2 / 3)
     assert fit.params["symbol_probs"].sel(state="N", symbol="dog") == pytest.approx(2 / 3)
     assert fit.params["stop"].values.tolist() == [0, 1]
