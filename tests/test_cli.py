@@ -132,7 +132,10 @@ def test_a_markov_chain_and_a_mixture(run, visits):
     assert run("fit", "gaussian-mixture", visits, "--column", "visits", "--out", saved)[0] == 0
     table = pd.read_csv(io.StringIO(run("predict", saved, visits)[1]))
     assert table["component"].tolist() == ([1] * 4 + [0] * 4) * 2
-    assert "--draws does not apply" in run("fit", "hmm", visits, "--draws", 5, "--out", saved)[0]
+    assert (
+        "--draws does not apply"
+        in run("fit", "hmm", visits, "--column", "visits", "--draws", 5, "--out", saved)[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,8 +165,9 @@ def test_every_topic_model_has_the_same_commands(run, source, tmp_path, options)
     assert (status, "kittens" in fitted) == (0, True)
     assert run("show", saved) == (0, fitted)
     assert len(pd.read_csv(io.StringIO(run("predict", saved, source)[1]))) == 40
-    assert "cats" in run("similar", saved, "A purr", "--count", 1)[1].lower()
-    assert "bonds" in run("similar", saved, "--doc", 3, "--count", 1)[1]
+    for request, kinds in ((["Cats purr"], {1, 2}), (["--doc", 3], {3, 0})):  # by line number
+        found = pd.read_csv(io.StringIO(run("similar", saved, *request, "--count", 5)[1]))
+        assert set(found["doc"] % 4) <= kinds
     assert ("perplexity: " in run("score", saved, source)[1]) == (options[0] != "lsa")
 
 
@@ -208,8 +212,8 @@ def test_a_tagger_trains_tags_and_scores(run, tmp_path, options):
 
 def test_check_prints_the_matrix_and_fails_on_a_fault(run, tmp_path, monkeypatch):
     options = ["--quick", "--workers", 1, "--json", tmp_path / "check.json"]
-    status, output = run("check", "memm", *options)
-    assert (status, output.count("pass")) == (0, 3)
+    status, output = run("check", "unigram", *options)
+    assert (status, output.splitlines()[2].split()) == (0, ["unigram", "pass"])
     monkeypatch.setattr(lz.Unigram, "log_likelihood", lambda *_: 0.0)
     assert run("check", "unigram", *options)[0] == 1
     result = json.loads((tmp_path / "check.json").read_text())

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 from jax.extend import core
 
-# Rules for differentiating, which are closures. A program is only ever evaluated.
-_RULES = {"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees"}
+# Rules for differentiating and batching, which are closures. A program is only ever evaluated.
+_RULES = {"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees", "rule"}
 
 
 def _describe(value: Any) -> Any:

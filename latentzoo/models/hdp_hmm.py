@@ -230,7 +230,7 @@ class HDPHMM(StateModel[HDPHMMFit]):
     def signature(self, params: Arrays) -> np.ndarray:
         """An empty state's emission is a draw from the prior, so it counts for little."""
         own = self.emission.signature(params)
-        shares = params.get("occupancy", 1 / self.size) + 0.01 * params.get("base_weights", 0)
+        shares = params.get("occupancy", 1 / own.shape[-2]) + 0.01 * params.get("base_weights", 0)
         own = np.concatenate([own, np.ones_like(own[..., :1])], axis=-1)
         return own * np.sqrt(np.broadcast_to(shares, own.shape[:-1]))[..., None]
 

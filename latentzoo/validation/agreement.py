@@ -9,6 +9,7 @@ import xarray as xr
 from latentzoo.data.checks import check_probability
 from latentzoo.inference import EM, MAP, NUTS, VI, Fit, Gibbs
 from latentzoo.inference.diagnostics import flatten, rhat, varies
+from latentzoo.inference.fit import MINOR
 from latentzoo.inference.relabel import align_draws
 from latentzoo.validation import external
 from latentzoo.validation.differences import Comparison, compare_draws
@@ -152,7 +153,10 @@ def _aligned(first: Fit, second: Fit) -> list[xr.Dataset]:
     pooled = align_draws(model, pooled, groups[0] * np.array_equal(*groups))
     cut = sets[0].sizes["chain"] * sets[0].sizes["draw"]
     few = sum(values[0].size for values in pooled.values()) <= _MOST_ALIGNED
-    select = {} if few else model.probe(first.data)
+    select: Any = {} if few else model.probe(first.data)
+    if model.labels.shares in pooled:  # a label that is seldom used has too few draws to judge
+        major = pooled[model.labels.shares].mean(axis=0) >= 5 * MINOR
+        select = {**select, **{dim: major for dim in model.labels.dims if dim in sets[0].dims}}
     return [
         one.copy(data={n: pooled[n][part].reshape(one[n].shape) for n in names}).isel(select)
         for one, part in zip(sets, (slice(cut), slice(cut, None)), strict=True)

@@ -57,7 +57,7 @@ def _candidates(models: Any, engine: Any, num_topics: Any) -> dict[str, tuple[An
         elif model is kind and not sizes:
             raise ValueError(f"say which numbers of topics to try for {name}")
         else:
-            make = model if model is kind else functools.partial(dataclasses.replace, model)
+            make: Any = model if model is kind else functools.partial(dataclasses.replace, model)
             found += [
                 (f"{name}, K={k}", make(num_topics=k), own) for k in sizes or [model.num_topics]
             ]

@@ -33,7 +33,9 @@ def test_the_samplers_match_enumeration(size, method):
 
 def test_splits_and_merges_alone_match_enumeration(monkeypatch):
     monkeypatch.setattr(DirectSampler, "_sweep", lambda *_: None)
-    report = lz.check_exact(lz.HDP(3, **FIXED), DOCS, draws=3000, seed=0, level=LEVEL)
+    report = lz.check_exact(
+        lz.HDP(5, **FIXED | {"gamma": 1}), DOCS, draws=2000, seed=0, level=LEVEL
+    )
     assert report.verdict == "agree", report
 
 

@@ -137,8 +137,8 @@ def test_wrong_table_counts_are_caught(monkeypatch):
         return np.bincount(self.weight, self.number, len(weights))
 
     monkeypatch.setattr(dirichlet.Urns, "tables", one_for_each_token)
-    model = lz.HDP(3, alpha=0.5, gamma=1, eta=1)
-    assert lz.check_exact(model, DOCS, draws=800, seed=0).verdict == "disagree"
+    model, docs = lz.HDP(2, alpha=0.3, gamma=1, eta=1), [[0] * 8, [0]]
+    assert lz.check_exact(model, docs, draws=1500, seed=0).verdict == "disagree"
 
 
 def test_ignoring_the_truncation_is_caught(monkeypatch):

@@ -92,11 +92,18 @@ def _sweep(
         menu = menu.served(get(words, token), dish, 1).laid(dish, get(sizes, table) == 1)
         return menu, sizes, put(served, table, dish)
 
-    def seat(begin: Array, token: Array, carry: Any) -> Any:
-        menu, seats, sizes, served, end, full = carry
-        word, table = get(words, token), get(seats, token)
+    def rise(token: Array, carry: Any) -> Any:
+        menu, seats, sizes, served, _ = carry
+        table = get(seats, token)
         sizes, dish = add(sizes, table, -1), get(served, table)
-        menu = menu.served(word, dish, -1).laid(dish, -(get(sizes, table) == 0).astype(F64))
+        menu = menu.served(get(words, token), dish, -1)
+        return menu.laid(dish, -(get(sizes, table) == 0).astype(F64)), seats, sizes, served, dish
+
+    def seat(begin: Array, token: Array, carry: Any) -> Any:
+        *tables, end, full = carry
+        # A loop of one pass keeps these reads ahead of the later writes; see the rule in `native`.
+        menu, seats, sizes, served, dish = lax.fori_loop(token, token + 1, rise, (*tables, U32(0)))
+        word = get(words, token)
         likelihood, (weights, is_full) = predictive(menu, word), popularity(menu)
         offers = weights * likelihood
         fresh = alpha * lane_sums(offers).sum() / lane_sums(weights).sum()

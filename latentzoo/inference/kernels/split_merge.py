@@ -35,10 +35,16 @@ def _moves(
     alpha, gamma, eta, eta_sum, num_slots, num_moves = numbers
 
     def move(index: Array, carry: Any) -> Any:
-        topics, weights, members, accepted = carry
+        topics, weights, members, sides, accepted = carry
         first, second, begin = (get(anchors, 3 * index + n) for n in range(3))
         stream = fold(key, index)
-        a, other = get(topics, first), get(topics, second)
+        # A loop of one pass keeps these reads ahead of the writes; see the rule in `native`.
+        a, other = lax.fori_loop(
+            first,
+            first + 1,
+            lambda i, _: (get(topics, i), get(topics, second + i - first)),
+            (U32(0), U32(0)),
+        )
         splits = a == other
         free = lax.while_loop(
             lambda k: (k < num_slots) & (get(weights, k) > 0), lambda k: k + 1, jnp.uint32(0)
@@ -50,14 +56,14 @@ def _moves(
 
         def collect(token: Array, carry: Any) -> Any:
             topic = get(topics, token)
-            return put(carry[0], carry[1], 2 * token), carry[1] + ((topic == a) | (topic == other))
+            return put(carry[0], carry[1], token), carry[1] + ((topic == a) | (topic == other))
 
         found = lax.fori_loop(begin, tokens.count, collect, (members, U32(0)))
         members, size = lax.fori_loop(U32(0), begin, collect, found)
 
         def deal(n: Array, carry: Any) -> Any:
-            members, counts, last, in_doc, totals, odds = carry
-            token = get(members, n) // 2
+            sides, counts, last, in_doc, totals, odds = carry
+            token = get(members, n)
             word, doc = 2 * get(tokens.words, token), get(tokens.docs, token)
             in_doc = [jnp.where(doc == last, count, 0) for count in in_doc]
             of_word = get(counts, word), get(counts, word + 1)
@@ -76,7 +82,7 @@ def _moves(
             )
             in_doc, totals = ([x[0] + (1 - side), x[1] + side] for x in (in_doc, totals))
             return (
-                put(members, n, 2 * token + side),
+                put(sides, n, side),
                 add(counts, word + side, 1),
                 doc,
                 in_doc,
@@ -85,8 +91,8 @@ def _moves(
             )
 
         nothing = [F64(0), F64(0)]
-        start = members, jnp.zeros(2 * tokens.room), ~U32(0), nothing, nothing, ONE
-        members, *_, odds = lax.fori_loop(U32(0), size, deal, start)
+        start = sides, jnp.zeros(2 * tokens.room), ~U32(0), nothing, nothing, ONE
+        sides, *_, odds = lax.fori_loop(U32(0), size, deal, start)
         for_split = log_of(odds) + jnp.log(gamma / (share * (1 - share)))
         accept = jnp.log(uniform(stream, tokens.count + 1)) < jnp.where(
             splits, for_split, -for_split
@@ -94,8 +100,7 @@ def _moves(
         accept &= (b < num_slots) & (first != second)
 
         def relabel(n: Array, topics: Array) -> Array:
-            member = get(members, n)
-            return put(topics, member // 2, jnp.where(splits & (member % 2 > 0), b, a))
+            return put(topics, get(members, n), jnp.where(splits & (get(sides, n) > 0), b, a))
 
         def reweigh(_: Array, weights: Array) -> Array:
             kept = jnp.where(splits, share, 1)
@@ -103,10 +108,10 @@ def _moves(
 
         topics = lax.fori_loop(U32(0), size * accept, relabel, topics)
         weights = lax.fori_loop(U32(0), accept.astype(U32), reweigh, weights)
-        return topics, weights, members, accepted + accept
+        return topics, weights, members, sides, accepted + accept
 
-    start = topics, weights, jnp.zeros(len(topics) + 1, U32), U32(0)
-    topics, weights, _, accepted = lax.fori_loop(U32(0), num_moves.astype(U32), move, start)
+    start = topics, weights, jnp.zeros(len(topics) + 1, U32), jnp.zeros_like(topics), U32(0)
+    topics, weights, *_, accepted = lax.fori_loop(U32(0), num_moves.astype(U32), move, start)
     return topics, weights, accepted
 
 

@@ -126,7 +126,7 @@ class DirectSampler(_Unbounded):
         """
         alpha, gamma, eta = (state.values[name][0] for name in ("alpha", "gamma", "eta"))
         weights = dirichlet_draws(rng, np.append(tables, gamma))[:-1]
-        anchors = self._anchors(min(_MOST_MOVES, state.size // 4 + 1), rng)
+        anchors = self._anchors(min(_MOST_MOVES, state.size // 4 + 4), rng)
         priors, key = (alpha, gamma, eta, eta * self._vocab_size), int(rng.integers(2**63))
         moved, after = (
             split_merge(self._tokens, self._topics(state), weights, anchors, priors, key),

@@ -35,10 +35,6 @@ _MOST_MONITORED, _PROBED = 2500, 12
 FitType = TypeVar("FitType", bound=Fit)
 
 
-def _reshaped(array: np.ndarray, old: tuple[int, ...], new: tuple[int, ...]) -> np.ndarray:
-    return array if old == new else array.reshape(array.shape[: array.ndim - len(old)] + new)
-
-
 class StateModel(Model[FitType]):
     """A model in which a hidden state emits each observation.
 
@@ -112,11 +108,20 @@ class StateModel(Model[FitType]):
 
     def shown(self, params: Arrays) -> Arrays:
         """Return inner parameters, or draws of them, with the dimensions that users see."""
-        return {k: _reshaped(params[k], old, new) for k, (old, new) in self._shapes.items()}
+        shown = {}
+        for name, (old, new) in self._shapes.items():
+            array, lead = params[name], params[name].ndim - len(old)
+            is_inner = old != new and lead >= 0 and array.shape[lead:] == old
+            shown[name] = array.reshape(array.shape[:lead] + new) if is_inner else array
+        return shown
 
     def inner(self, params: Arrays) -> Arrays:
-        """Undo `shown`."""
-        return {k: _reshaped(params[k], old, new) for k, (new, old) in self._shapes.items()}
+        """Undo `shown`, for those of the parameters that are given."""
+        return {
+            name: params[name].reshape(params[name].shape + old[len(new) :])
+            for name, (old, new) in self._shapes.items()
+            if name in params
+        }
 
     def coords(self, data: Any = None) -> dict[str, Any]:
         """Return the states, and the features or symbols."""

@@ -30,7 +30,7 @@ def test_the_housing_survey(real_data):
 )
 def test_probabilities_are_scikit_learns_under_the_same_prior(labels, factor):
     model = lz.MaxEnt(prior_scale=0.3, intercept_scale=np.inf, scale_columns=False)
-    peer = LogisticRegression(C=factor * 0.3**2, tol=1e-12, max_iter=5000).fit(X, labels, WEIGHTS)
+    peer = LogisticRegression(tol=1e-12, max_iter=5000).fit(X, labels, factor * 0.3**2 * WEIGHTS)
     fit = model.fit(X, y=labels, sample_weight=WEIGHTS)
     np.testing.assert_allclose(fit.predict_proba(X), peer.predict_proba(X), atol=1e-6)
     np.testing.assert_array_equal(fit.predict(X), peer.predict(X))
