@@ -184,10 +184,12 @@ def _decompose(matrix: sparse.csr_array, size: int) -> tuple[np.ndarray, np.ndar
     """Return the largest singular values, and their right vectors. No seed affects them."""
     from scipy.sparse.linalg import svds
 
-    if 2 * size >= min(matrix.shape):  # the result is then about as large as the dense matrix
+    if 2 * size + 2 >= min(matrix.shape) or np.prod(matrix.shape) <= 10**5:
         _, values, vectors = np.linalg.svd(matrix.toarray(), full_matrices=False)
     else:
         start = np.random.default_rng(0).uniform(-1, 1, min(matrix.shape))
-        _, values, vectors = svds(matrix, size, v0=start, return_singular_vectors="vh")
+        # The tolerance is squared inside, and a basis smaller than the default is quicker.
+        options = {"ncv": min(size * 3 // 2 + 20, len(start) - 1), "tol": 1e-6, "v0": start}
+        _, values, vectors = svds(matrix, size, return_singular_vectors="vh", **options)
     order = np.argsort(-values, kind="stable")[:size]
     return values[order], vectors[order]

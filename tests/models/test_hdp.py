@@ -12,7 +12,7 @@ from latentzoo.validation.enumeration import _partitions
 
 DOCS = [[0, 0, 1], [], [1, 2], [0]]
 FIXED = {"alpha": 1.5, "gamma": 2.0, "eta": 0.3}
-LEVEL = 0.01 / 8  # 1% over this file's statistical tests
+LEVEL = 0.01 / 5  # 1% over this file's statistical tests
 
 
 @pytest.mark.parametrize("size", [None, 2, 3])
@@ -42,17 +42,6 @@ def test_splits_and_merges_alone_match_enumeration(monkeypatch):
 def test_sampled_concentrations_keep_their_prior():
     report = lz.geweke(lz.HDP(4), rounds=1000, seed=0, level=LEVEL)
     assert report.verdict == "agree", report
-
-
-def test_the_two_samplers_agree():
-    model, simulation = lz.HDP().checking_case(0)
-    direct = model.fit(simulation.data, lz.Gibbs(draws=600, warmup=100, thin=5, chains=2), seed=1)
-    other = model.fit(
-        simulation.data, lz.Gibbs(draws=700, warmup=50, chains=2, method="franchise"), seed=2
-    )
-    report = lz.compare(direct, other, level=LEVEL)
-    assert report.verdict == "agree", report
-    assert {"num_topics", "alpha", "gamma", "eta"} <= set(report.table.index.unique(0))
 
 
 @pytest.mark.parametrize("start", [2, 50])

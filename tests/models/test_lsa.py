@@ -7,11 +7,13 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import latentzoo as lz
 
 
-@given(seed=st.integers(0, 1000), size=st.integers(1, 12), is_wide=st.booleans())
-def test_lsa_is_the_dense_svd_of_tf_idf(seed, size, is_wide):
-    counts = np.random.default_rng(seed).poisson(0.8, (14, 30) if is_wide else (30, 14))
+@given(seed=st.integers(0, 1000), size=st.integers(1, 12), shape=st.integers(0, 3))
+def test_lsa_is_the_dense_svd_of_tf_idf(seed, size, shape):
+    counts = np.random.default_rng(seed).poisson(
+        0.8, [(14, 30), (30, 14), (60, 1700), (1700, 60)][shape]
+    )
     fit, weighted = lz.LSA(size).fit(counts), TfidfTransformer().fit_transform(counts).toarray()
-    left, values, right = np.linalg.svd(weighted)
+    left, values, right = np.linalg.svd(weighted, full_matrices=False)
     vectors, scores = fit.params["topic_word"].values, fit.params["doc_topic"].values
     np.testing.assert_allclose(fit.params["singular_values"], values[:size])
     np.testing.assert_allclose(

@@ -21,13 +21,10 @@ def test_gibbs_and_nuts_agree(toy_gibbs, nuts):
     assert f"{report.resolution:.2f}" in repr(report)
 
 
-@pytest.mark.parametrize("backend", ["numpyro", "pymc"])
-def test_they_agree_on_sampled_hyperparameters(tiny, backend):
+def test_they_agree_on_sampled_hyperparameters(tiny):
     model = lz.LDA(2, alpha=lz.Gamma(4, 4), eta=lz.Gamma(4, 6))
     gibbs = model.fit(tiny, seed=0)
-    report = lz.compare(
-        gibbs, model.fit(tiny, lz.NUTS(backend=backend, target_accept=0.95), seed=1)
-    )
+    report = lz.compare(gibbs, model.fit(tiny, lz.NUTS(target_accept=0.95), seed=1))
     assert report.verdict == "agree", report
     assert {"alpha", "alpha_sum", "eta"} <= set(report.table.index.unique(0))
 

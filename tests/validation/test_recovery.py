@@ -31,7 +31,10 @@ def test_intervals_cover_at_their_stated_rate():
 
 
 def test_vi_recovers_too(toy):
-    assert lz.recover(toy[0].fit(toy[1].data, lz.VI(), seed=3), toy[1]).verdict == "recovered"
+    assert (
+        lz.recover(toy[0].fit(toy[1].data, lz.VI(max_steps=600, draws=50), seed=3), toy[1]).verdict
+        == "recovered"
+    )
 
 
 def test_a_chain_that_has_not_run_recovers_nothing(toy):

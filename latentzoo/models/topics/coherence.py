@@ -1,7 +1,7 @@
 """How often a topic's top words occur together in a reference corpus."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.coding import Word
 from latentzoo.data.corpus import as_corpus
 
-_WINDOW = 10
+_WINDOW, _MOST_BITS = 10, 2**27
 _EPSILON = 1e-12  # UMass's smoothing, as gensim has it
 
 
@@ -72,9 +72,11 @@ def coherence(
     ]
     earlier, later = np.concatenate(pairs, axis=1)
 
-    spans = _Spans(corpus, wanted, width)
-    both = spans.shared(codes[earlier], codes[later]) / spans.num_windows
-    first, second = (spans.each[codes[side]] / spans.num_windows for side in (earlier, later))
+    tokens = _Tokens.of(corpus, wanted)
+    few = width is None and max(len(wanted), len(earlier)) * len(corpus) <= _MOST_BITS
+    windows = _Bits(tokens) if few else _Spans(tokens, corpus, width)
+    both = windows.shared(codes[earlier], codes[later]) / windows.count
+    first, second = (windows.each[codes[side]] / windows.count for side in (earlier, later))
     if measure == "umass":
         scores, lowest = np.log((both + _EPSILON) / first), np.log(_EPSILON)
     else:
@@ -95,30 +97,58 @@ def _has_word_order(corpus: Corpus) -> bool:
     return not np.isin(falls[: len(corpus)], corpus.offsets).all()
 
 
+class _Tokens(NamedTuple):
+    """The tokens of the wanted words."""
+
+    positions: np.ndarray
+    codes: np.ndarray  # among the wanted words
+    docs: np.ndarray
+    shape: tuple[int, int]  # the numbers of wanted words and of documents
+
+    @classmethod
+    def of(cls, corpus: Corpus, wanted: np.ndarray) -> "_Tokens":
+        code = np.full(len(corpus.vocabulary), len(wanted), np.min_scalar_type(len(wanted)))
+        code[wanted] = np.arange(len(wanted))
+        tokens = np.flatnonzero((codes := code.take(corpus.words)) < len(wanted))
+        docs = np.repeat(np.arange(len(corpus)), np.diff(tokens.searchsorted(corpus.offsets)))
+        return cls(tokens, codes[tokens], docs, (len(wanted), len(corpus)))
+
+
+class _Bits:
+    """The documents that hold each wanted word, a bit each: the quicker way while they are few."""
+
+    def __init__(self, tokens: _Tokens) -> None:
+        size, self.count = tokens.shape
+        holds = np.zeros((size, -(-self.count // 64) * 64), bool)
+        holds[tokens.codes, tokens.docs] = True
+        self._bits = np.packbits(holds, axis=1).view(np.uint64)
+        self.each = np.bitwise_count(self._bits).sum(axis=1)
+
+    def shared(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return the number of documents that hold both words of each pair."""
+        return np.bitwise_count(self._bits[one] & self._bits[other]).sum(axis=1)
+
+
 class _Spans:
     """The windows that hold each wanted word, as disjoint runs of window numbers.
 
     A document shorter than the `width` is one window, and an empty one is none.
     """
 
-    def __init__(self, corpus: Corpus, wanted: np.ndarray, width: int | None) -> None:
-        code = np.full(len(corpus.vocabulary), len(wanted), np.min_scalar_type(len(wanted)))
-        code[wanted] = np.arange(len(wanted))
-        codes, lengths = code.take(corpus.words), corpus.lengths
-        tokens = np.flatnonzero(codes < len(wanted))
-        docs = np.repeat(np.arange(len(corpus)), np.diff(tokens.searchsorted(corpus.offsets)))
+    def __init__(self, found: _Tokens, corpus: Corpus, width: int | None) -> None:
+        (tokens, codes, docs, (size, _)), lengths = found, corpus.lengths
         if width is None:
-            self.num_windows, starts, stops = len(corpus), docs, docs + 1
+            self.count, starts, stops = len(corpus), docs, docs + 1
         else:
             windows = np.where(lengths, np.maximum(lengths - width + 1, 1), 0)
-            self.num_windows, ends = windows.sum(), np.cumsum(windows)[docs]
+            self.count, ends = windows.sum(), np.cumsum(windows)[docs]
             begins = ends - windows[docs]
             own = begins + tokens - corpus.offsets[docs]
             starts, stops = np.maximum(own - width + 1, begins), np.minimum(own + 1, ends)
 
         # The words' windows are laid end to end, so that one sorted array serves them all.
-        order = np.argsort(codes := codes[tokens], kind="stable")
-        self._stride = int(self.num_windows) + 1
+        order = np.argsort(codes, kind="stable")
+        self._stride = int(self.count) + 1
         shift = codes[order].astype(np.int64) * self._stride
         starts, stops = starts[order] + shift, stops[order] + shift
         apart = np.flatnonzero(starts[1:] > stops[:-1])
@@ -127,7 +157,7 @@ class _Spans:
         steps = np.diff(self._edges, prepend=0.0)
         steps[::2] = 0
         self._covered = np.cumsum(steps)  # how many windows lie in runs, up to each edge
-        self._cuts = self._edges.searchsorted(np.arange(len(wanted) + 1) * self._stride)
+        self._cuts = self._edges.searchsorted(np.arange(size + 1) * self._stride)
         self.each = np.diff(np.append(0, self._covered)[self._cuts])
 
     def shared(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Every engine on every emission family. ``benchmarks/hmm_agreement.py`` runs more kinds."""
+"""The engines agree. ``latentzoo check`` runs every family under both back ends."""
 
 import functools
 
@@ -11,7 +11,6 @@ CHAIN = {"initial": [0.5, 0.5], "transition": [[0.85, 0.15], [0.25, 0.75]]}
 SYMBOLS = {"symbol_probs": [[0.7, 0.2, 0.05, 0.05], [0.05, 0.05, 0.3, 0.6]]}
 TRUTHS = {
     "categorical": SYMBOLS,
-    "multinomial": SYMBOLS,
     "poisson": {"rates": [3, 12]},
     "gaussian": {"means": [[0, 0], [3, 2]], "covariances": [[[1, 0.6], [0.6, 1]], np.eye(2)]},
 }
@@ -25,14 +24,15 @@ def gibbs(kind):
     )
 
 
-@pytest.mark.parametrize("backend", ["numpyro", "pymc"])
-@pytest.mark.parametrize("kind", TRUTHS)
+@pytest.mark.parametrize(
+    ("kind", "backend"), [("categorical", "numpyro"), ("gaussian", "numpyro"), ("poisson", "pymc")]
+)
 def test_nuts_agrees_with_gibbs(kind, backend):
     exact = gibbs(kind)
     nuts = exact.model.fit(
         exact.data, lz.NUTS(backend=backend, draws=500, warmup=200, chains=2), seed=2
     )
-    report = lz.compare(exact, nuts, level=0.01 / 8)  # 1% over the eight cases together
+    report = lz.compare(exact, nuts, level=0.01 / 3)  # 1% over the cases together
     assert report.verdict == "agree", report.reason
 
 
