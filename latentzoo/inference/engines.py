@@ -21,6 +21,7 @@ from latentzoo.inference.protocols import (
     SupportsGibbs,
     SupportsMAP,
     SupportsTempering,
+    lacking,
     sizes,
 )
 from latentzoo.inference.relabel import align_draws
@@ -187,7 +188,7 @@ class VI:
         return complete(model, data, [chain], options.seed), ended
 
     def _in_closed_form(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
-        if not isinstance(model, MeanField):
+        if lacking(model, MeanField):
             raise ValueError(
                 f"{type(model).__name__} has no closed-form VI; use backend 'numpyro' or 'pymc'"
             )
@@ -244,7 +245,7 @@ class EM:
         """Return the best restart as a chain of one draw, and how it ended."""
         if not self.tempered:
             climber, tolerance = model.climber(data, self.map, options.init), self.tolerance
-        elif isinstance(model, SupportsTempering):
+        elif not lacking(model, SupportsTempering):
             climber, tolerance = model.tempered_climber(data, options.init, options.seed), 0
         else:
             raise ValueError(f"{type(model).__name__} has no tempered EM")
@@ -320,7 +321,7 @@ ENGINES: dict[str, type] = {engine.__name__: engine for engine in (*_RUNNABLE, G
 
 def supports(model: Any, kind: Any) -> bool:
     """Tell whether a model can be fitted by this class of engine."""
-    return kind in _RUNNABLE and isinstance(model, kind.requires) and kind not in model.lacks
+    return kind in _RUNNABLE and not lacking(model, kind.requires) and kind not in model.lacks
 
 
 def check_supported(model: Any, engine: Any) -> None:
@@ -345,8 +346,8 @@ def _refuse_large(
 ) -> None:
     parameters, cost = sum(sizes(model, data).values()), model.gradient_cost(data)
     if parameters > most_parameters or cost > most_cost:
-        advice = "Use Gibbs(), which is exact" if isinstance(model, SupportsGibbs) else "Subsample"
-        advice += ', or VI(backend="jax")' * isinstance(model, MeanField)
+        advice = "Subsample" if lacking(model, SupportsGibbs) else "Use Gibbs(), which is exact"
+        advice += ', or VI(backend="jax")' * (not lacking(model, MeanField))
         raise ValueError(
             f"this problem is too large for {engine}: {parameters:,} parameters and {cost:,} "
             f"operations a gradient, against limits of {most_parameters:,} and {most_cost:,}. "

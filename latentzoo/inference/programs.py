@@ -80,9 +80,12 @@ def separate(function: Callable[..., Any], *args: Any) -> tuple[Program, tuple[A
     return Program(closed.jaxpr, jax.tree.structure(shapes)), jax.device_put(tuple(closed.consts))
 
 
-_call = jax.jit(Program.__call__, static_argnums=0)
+@functools.lru_cache(8)
+def _jitted(program: Program) -> Callable[..., Any]:
+    return jax.jit(program.__call__)
 
 
 def compiled(function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
     """Return `function` for arguments like these, compiled once for all equal programs."""
-    return functools.partial(_call, *separate(function, *args))
+    program, constants = separate(function, *args)
+    return functools.partial(_jitted(program), constants)

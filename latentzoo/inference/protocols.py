@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -95,7 +95,6 @@ class Model(Protocol):
         """Return the labels along each dimension."""
 
 
-@runtime_checkable
 class SupportsGibbs(Model, Protocol):
     """A model with a hand-written sampler."""
 
@@ -127,7 +126,6 @@ class Climber(Protocol):
         """Return parameters whose objective is no lower, or None if it has finished."""
 
 
-@runtime_checkable
 class SupportsEM(Model, Protocol):
     """A model whose likelihood or posterior density can be maximised."""
 
@@ -138,7 +136,6 @@ class SupportsEM(Model, Protocol):
         """Return the parameters that the climber leaves out, given the others as one draw."""
 
 
-@runtime_checkable
 class SupportsTempering(SupportsEM, Protocol):
     """A model whose EM can be regularised by flattening the E-step."""
 
@@ -146,7 +143,6 @@ class SupportsTempering(SupportsEM, Protocol):
         """Build steps that finish by themselves, and have a ``temperature`` among their values."""
 
 
-@runtime_checkable
 class MeanField(Model, Protocol):
     """A model whose variational factors have updates in closed form."""
 
@@ -168,7 +164,6 @@ class Objective(Protocol):
         """Return the parameters at a point."""
 
 
-@runtime_checkable
 class SupportsMAP(Model, Protocol):
     """A model whose posterior density has one maximum, which gradients can find."""
 
@@ -176,7 +171,6 @@ class SupportsMAP(Model, Protocol):
         """Build the log posterior density."""
 
 
-@runtime_checkable
 class Conjugate(Model, Protocol):
     """A model whose posterior has a closed form."""
 
@@ -184,7 +178,6 @@ class Conjugate(Model, Protocol):
         """Return independent draws of the `monitored` parameters or more, and exact means."""
 
 
-@runtime_checkable
 class Declared(Model, Protocol):
     """A model declared in NumPyro and PyMC, with its discrete latent variables summed out."""
 
@@ -205,6 +198,16 @@ class Declared(Model, Protocol):
 
     def derive(self, data: Any, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Return the parameters that the declarations leave out, given draws of the others."""
+
+
+def lacking(model: Any, protocol: type) -> list[str]:
+    """Return the protocol's members that a model lacks.
+
+    Under Python 3.11 ``isinstance`` would evaluate properties, which may need settled options.
+    """
+    bases = [base for base in protocol.__mro__ if base.__module__.startswith("latentzoo")]
+    names = {name for base in bases for name in vars(base) if not name.startswith("_")}
+    return sorted(names - set(dir(model)))
 
 
 def sizes(model: Model, data: Any) -> dict[str, int]:

@@ -130,7 +130,7 @@ class LSA(TFIDF):
 
     Examples
     --------
-    >>> texts = ["car engine", "automobile engine", "automobile wheel", "cats purr"]
+    >>> texts = ["car engine", "automobile engine", "automobile wheel", "cats purr", "cats nap"]
     >>> LSA(2).fit(texts).similar("car", 3)["doc"].sort_values().tolist()
     [0, 1, 2]
     """

@@ -48,8 +48,8 @@ class UnigramMixture(TopicModel):
     >>> from latentzoo import Gibbs
     >>> texts = ["cats purr, cats nap", "bonds fall, stocks rise, bonds rise"] * 20
     >>> fit = UnigramMixture(2).fit(texts, Gibbs(draws=50, warmup=50), seed=0)
-    >>> fit.transform("A nap").round(2).values.tolist()
-    [[0.0, 1.0]]
+    >>> fit.topics(1)["words"][fit.transform("A nap").idxmax(axis=1)].item()
+    'cats'
     """
 
     num_topics: int

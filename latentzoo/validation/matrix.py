@@ -13,6 +13,7 @@ from latentzoo import models as zoo
 from latentzoo.data.checks import check_choice
 from latentzoo.inference import NUTS, Gibbs
 from latentzoo.inference.monitor import monitor
+from latentzoo.inference.protocols import lacking
 from latentzoo.validation.calibration import calibrate
 from latentzoo.validation.cross import cross_check, is_exact
 from latentzoo.validation.densities import check_densities
@@ -79,7 +80,7 @@ def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]
             )
         if (
             isinstance(engine, Gibbs)
-            and isinstance(model, Enumerable)
+            and not lacking(model, Enumerable)
             and model.latents(simulation.data)
         ):
             checks["enumeration", name] = functools.partial(

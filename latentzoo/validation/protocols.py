@@ -1,15 +1,14 @@
 """What the validators ask of a model. They know nothing else about it."""
 
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import xarray as xr
 
-from latentzoo.inference.protocols import Arrays, Model, Selection
+from latentzoo.inference.protocols import Arrays, Model, Selection, lacking
 from latentzoo.models import Simulation
 
 
-@runtime_checkable
 class Checkable(Model, Protocol):
     """A model whose fits can be validated. `Model.labels` says which labels are exchangeable."""
 
@@ -40,7 +39,6 @@ class Latents(NamedTuple):
     num_labels: int | None  # None if there is no limit, so that only partitions have probabilities
 
 
-@runtime_checkable
 class Enumerable(Checkable, Protocol):
     """A model whose parameters can be integrated out."""
 
@@ -51,7 +49,6 @@ class Enumerable(Checkable, Protocol):
         """Return the log joint of the data and the discrete latents."""
 
 
-@runtime_checkable
 class Criticisable(Model, Protocol):
     """A model with posterior predictive checks."""
 
@@ -63,8 +60,5 @@ class Criticisable(Model, Protocol):
 
 def need(model: Any, protocol: Any, check: str) -> None:
     """Raise a ValueError that names the methods that a model lacks for a check."""
-    if not isinstance(model, protocol):
-        bases = [base for base in protocol.__mro__ if base.__module__.startswith("latentzoo")]
-        names = [name for base in bases for name in vars(base) if not name.startswith("_")]
-        absent = ", ".join(name for name in names if not hasattr(type(model), name))
+    if absent := ", ".join(lacking(model, protocol)):
         raise ValueError(f"{check} cannot be run on {type(model).__name__}, which lacks {absent}")

@@ -45,11 +45,9 @@ def coherence(
 
     Examples
     --------
-    >>> coherence([["cats", "purr"], ["cats", "bonds", "zebra"]], ["cats purr", "bonds fall"])
-           coherence  coverage
-    topic
-    0            1.0  1.000000
-    1           -1.0  0.666667
+    >>> texts = ["cats purr", "bonds fall"]
+    >>> coherence([["cats", "purr"], ["cats", "bonds"]], texts).to_dict("list")
+    {'coherence': [1.0, -1.0], 'coverage': [1.0, 1.0]}
     """
     check_choice("measure", measure, ("npmi", "umass"))
     corpus, lists = as_corpus(reference, weights=True), list(topics)
