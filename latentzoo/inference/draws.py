@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from latentzoo.inference.chains import Chain, row
-from latentzoo.inference.engines import MAX_DRAW_BYTES
+from latentzoo.inference.limits import MAX_DRAW_BYTES
 from latentzoo.inference.protocols import Selection, sizes
 from latentzoo.inference.relabel import reorder
 

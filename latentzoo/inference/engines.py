@@ -1,6 +1,7 @@
 """The engines: small immutable sets of options that know how to run a model."""
 
 import dataclasses
+import importlib
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from latentzoo.data.checks import check_choice, check_probability, settle, whole_number
 from latentzoo.inference.chains import Chain, Options, Schedule, chain_key, row, run_chains
 from latentzoo.inference.climb import climb
+from latentzoo.inference.limits import refuse_large, refuse_many_draws
 from latentzoo.inference.protocols import (
     Arrays,
     Conjugate,
@@ -27,7 +29,6 @@ from latentzoo.inference.protocols import (
 from latentzoo.inference.relabel import align_draws
 
 BACKENDS = ("numpyro", "pymc")
-MAX_DRAW_BYTES = 2**30
 _SETTLED_BOUND = 1e-3  # the gain a token, in a pass, at which closed-form VI stops
 
 
@@ -127,9 +128,9 @@ class NUTS:
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the chains, and how the run ended."""
-        _refuse_large("NUTS", model, data, self.draws * self.chains, 10_000, 2_000_000)
+        refuse_large("NUTS", model, data, self.draws * self.chains, 10_000, 2_000_000)
         starts = _first_values(model, data, self.chains, options)
-        chains, ended = _backend(self.backend).nuts(
+        chains, ended = _implementation(self.backend, "nuts")(
             model, data, self.schedule, starts, self.target_accept, options
         )
         return complete(model, data, chains, options.seed), ended
@@ -174,15 +175,15 @@ class VI:
             return self._in_closed_form(model, data, options)
         draws, batches = self.draws, {}
         if self.batch_size is None:
-            _refuse_large("VI", model, data, draws, 250_000, 10_000_000)
+            refuse_large("VI", model, data, draws, 250_000, 10_000_000)
         elif "batch_size" in inspect.signature(model.to_numpyro).parameters:
             batches = {"batch_size": self.batch_size}
             draws = min(draws, max(1, 2**25 // sum(sizes(model, data).values())))
-            _refuse_large("VI", model, data, draws, 4_000_000, 200_000_000)
+            refuse_large("VI", model, data, draws, 4_000_000, 200_000_000)
         else:
             raise ValueError(f"{type(model).__name__} cannot be fitted in batches")
         (start,) = _first_values(model, data, 1, options)
-        chain, ended = _backend(self.backend).vi(
+        chain, ended = _implementation(self.backend, "vi")(
             model, data, start, self.max_steps, draws, options, **batches
         )
         return complete(model, data, [chain], options.seed), ended
@@ -331,38 +332,10 @@ def check_supported(model: Any, engine: Any) -> None:
         raise ValueError(f"{type(model).__name__} can be fitted by {names}, not by {engine!r}")
 
 
-def _backend(name: str) -> Any:
-    if name == "pymc":
-        from latentzoo.inference import pymc_backend
-
-        return pymc_backend
-    from latentzoo.inference import numpyro_backend
-
-    return numpyro_backend
-
-
-def _refuse_large(
-    engine: str, model: Declared, data: Any, draws: int, most_parameters: int, most_cost: int
-) -> None:
-    parameters, cost = sum(sizes(model, data).values()), model.gradient_cost(data)
-    if parameters > most_parameters or cost > most_cost:
-        advice = "Subsample" if lacking(model, SupportsGibbs) else "Use Gibbs(), which is exact"
-        advice += ', or VI(backend="jax")' * (not lacking(model, MeanField))
-        raise ValueError(
-            f"this problem is too large for {engine}: {parameters:,} parameters and {cost:,} "
-            f"operations a gradient, against limits of {most_parameters:,} and {most_cost:,}. "
-            f"{advice}."
-        )
-    refuse_many_draws(parameters, draws)
-
-
-def refuse_many_draws(parameters: int, draws: int) -> None:
-    """Raise a ValueError if the draws would take over 1 GiB."""
-    if 8 * parameters * draws > MAX_DRAW_BYTES:
-        raise ValueError(
-            f"{draws:,} draws of {parameters:,} parameters would take over 1 GiB; "
-            f"ask for at most {MAX_DRAW_BYTES // (8 * parameters):,} in all"
-        )
+def _implementation(backend: str, engine: str) -> Any:
+    """Import a back end only when it is used."""
+    module = "pymc_backend" if backend == "pymc" else f"numpyro_{engine}"
+    return getattr(importlib.import_module(f"latentzoo.inference.{module}"), engine)
 
 
 def _first_values(model: Declared, data: Any, chains: int, options: Options) -> list[Arrays]:

@@ -26,7 +26,7 @@ class _Unusable(Exception):
 
 
 def _describe(value: Any) -> dict[str, Any]:
-    if callable(value) and not hasattr(value, "is_registered"):
+    if callable(value):
         return {"type": "UnsavedFunction"}
     options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return {"type": type(value).__name__, **options}

@@ -37,8 +37,6 @@ _REGISTRY: dict[str, type] = {}
 class Registered:
     """A dataclass that a saved fit may name. Subclasses join the registry by being defined."""
 
-    is_registered: ClassVar[bool] = True
-
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _REGISTRY[cls.__name__] = cls

@@ -10,7 +10,8 @@ import numpy as np
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice, sequence_lengths, settle, whole_number
-from latentzoo.inference.engines import EM, Direct, Engine, Gibbs, refuse_many_draws
+from latentzoo.inference.engines import EM, Direct, Engine, Gibbs
+from latentzoo.inference.limits import refuse_many_draws
 from latentzoo.inference.protocols import Arrays, Sampler, sizes
 from latentzoo.models.base import Simulation
 from latentzoo.models.dirichlet import dirichlet_draws

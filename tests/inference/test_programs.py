@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.inference import numpyro_backend
+from latentzoo.inference import numpyro_nuts
 from latentzoo.inference.kernels import marginal
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Steps
@@ -39,7 +39,7 @@ def test_programs_that_call_out_are_equal_only_for_the_same_sequences():
 
 
 def test_replicates_of_nuts_share_one_compilation():
-    before = numpyro_backend._compiled_kernel.cache_info().misses
+    before = numpyro_nuts._compiled_kernel.cache_info().misses
     report = lz.calibrate(lz.MaxEnt(), lz.NUTS(draws=200, warmup=100), replicates=20, seed=0)
     assert report.verdict == "calibrated", report
-    assert numpyro_backend._compiled_kernel.cache_info().misses == before + 1
+    assert numpyro_nuts._compiled_kernel.cache_info().misses == before + 1

@@ -1,26 +1,19 @@
-"""NUTS and VI on a model's NumPyro declaration, in 64-bit mode."""
+"""NUTS on a model's NumPyro declaration, in 64-bit mode."""
 
-import contextlib
 import functools
 import math
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
-import optax
-from numpyro import distributions as dist
-from numpyro.infer import TraceMeanField_ELBO, init_to_uniform
 from numpyro.infer.hmc import hmc
-from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
+from numpyro.infer.util import constrain_fn, potential_energy
 
-from latentzoo.inference.ascent import START_CONCENTRATION, START_SCALE, ascend
 from latentzoo.inference.chains import (
     TURN_SECONDS,
     Chain,
@@ -29,53 +22,13 @@ from latentzoo.inference.chains import (
     chain_key,
     row,
     run_chains,
-    stack,
 )
 from latentzoo.inference.log_gamma import reparameterise
-from latentzoo.inference.numpyro_dirichlet import unwrap
-from latentzoo.inference.programs import Program, compiled, separate
+from latentzoo.inference.numpyro_sites import latent_sites, tracing, unconstrained
+from latentzoo.inference.programs import Program, separate
 from latentzoo.inference.protocols import Arrays, Declared, Draw
 
 _BATCH = 32
-
-
-class _Site(NamedTuple):
-    shape: tuple[int, ...]
-    free_shape: tuple[int, ...]
-    bijection: Any
-    event_dim: int
-    is_dirichlet: bool
-    plate: Any  # the outermost, as NumPyro's frame, or None
-
-
-def _latent_sites(declaration: Callable[..., Any]) -> dict[str, _Site]:
-    """Find the latent variables' shapes and supports without computing anything."""
-    sites = {}
-
-    def trace() -> None:
-        seeded = numpyro.handlers.seed(declaration, 0)
-        started = numpyro.handlers.substitute(seeded, substitute_fn=init_to_uniform)
-        for name, site in numpyro.handlers.trace(started).get_trace().items():
-            if site["type"] == "sample" and not site["is_observed"]:
-                fn = site["fn"]
-                bijection = dist.biject_to(fn.support)
-                is_dirichlet = isinstance(unwrap(fn), dist.Dirichlet)
-                free_shape = bijection.inverse_shape(fn.shape())
-                plate = next(iter(site["cond_indep_stack"]), None)
-                shapes = fn.shape(), free_shape
-                sites[name] = _Site(*shapes, bijection, fn.event_dim, is_dirichlet, plate)
-
-    with jax.enable_x64(True):
-        jax.eval_shape(trace)
-    return sites
-
-
-def _unconstrained(declaration: Callable[..., Any], starts: Sequence[Arrays]) -> list[Arrays]:
-    with jax.enable_x64(True):
-        if not any(starts):
-            return [{} for _ in starts]
-        convert = compiled(lambda values: unconstrain_fn(declaration, (), {}, values), starts[0])
-        return [jax.device_get(convert(start)) for start in starts]
 
 
 def _variances_near(potential: Callable[..., Any], point: Any) -> Any:
@@ -140,9 +93,6 @@ def _kernel(
     return begin, advance
 
 
-_compiling = threading.Lock()
-
-
 @functools.lru_cache(8)
 def _compiled_kernel(shapes: Any, size: int, *settings: Any) -> tuple[Any, Any]:
     begin, advance = _kernel(*settings)
@@ -177,12 +127,12 @@ class _NoUTurn:
         warmup: int,
         target_accept: float,
     ) -> None:
-        with _compiling:  # NumPyro's handlers are a global stack
+        with tracing:
             self._starts = dict(
-                zip(starts, _unconstrained(declaration, [*starts.values()]), strict=True)
+                zip(starts, unconstrained(declaration, [*starts.values()]), strict=True)
             )
             self._shapes = {
-                name: site.free_shape for name, site in _latent_sites(declaration).items()
+                name: site.free_shape for name, site in latent_sites(declaration).items()
             }
             *cuts, size = np.cumsum([math.prod(shape) for shape in self._shapes.values()]).tolist()
 
@@ -254,86 +204,3 @@ def nuts(
     by_key = {chain_key(options.seed, number): start for number, start in enumerate(starts)}
     sampler = _NoUTurn(declaration, by_key, schedule.warmup, target_accept)
     return run_chains("NUTS", sampler, schedule, [None] * len(starts), options)
-
-
-def vi(
-    model: Any,
-    data: Any,
-    start: Arrays,
-    max_steps: int,
-    draws: int,
-    options: Options,
-    batch_size: int | None = None,
-) -> tuple[Chain, str]:
-    """Fit Dirichlet factors to simplices and transformed normals to the rest, then draw.
-
-    In batches the simplices are large, and get normal factors in log-gamma coordinates, because a
-    gamma variable and its gradient take a hundred times as long to draw.
-    """
-    declaration = batched = model.to_numpyro(data)
-    if batch_size is not None:
-        declaration = reparameterise(declaration)
-        batched = reparameterise(model.to_numpyro(data, batch_size=batch_size))
-    with _compiling:
-        sites, (given,) = _latent_sites(declaration), _unconstrained(declaration, [start])
-        batch_sites = sites if batch_size is None else _latent_sites(batched)
-    rng = np.random.default_rng(chain_key(options.seed, 0))
-    params = {}
-    for name, site in sites.items():
-        shape = site.shape if site.is_dirichlet else site.free_shape
-        params[name] = rng.normal(0, 0.3, shape), np.full(() if site.is_dirichlet else shape, -2.0)
-    for name, free in given.items():
-        if sites[name].is_dirichlet:
-            free = np.log(START_CONCENTRATION * start[name] + 0.5)
-        params[name] = free, np.full_like(params[name][1], np.log(START_SCALE))
-
-    def guide(params: Any, wanted: dict[str, _Site]) -> dict[str, Any]:
-        values, plates = {}, {}
-        for name, (shape, _, bijection, event_dim, is_dirichlet, frame) in wanted.items():
-            (location, log_scale), plate = params[name], contextlib.nullcontext(slice(None))
-            if shape != sites[name].shape:
-                if frame.name not in plates:
-                    plates[frame.name] = numpyro.plate(frame.name, len(location), shape[0])
-                plate = plates[frame.name]
-            with plate as rows:
-                if is_dirichlet:
-                    factor = dist.Dirichlet(jnp.exp(location))
-                else:
-                    if shape != sites[name].shape:
-                        location, log_scale = location[rows], log_scale[rows]
-                    factor = dist.Normal(location, jnp.exp(log_scale))
-                    factor = dist.TransformedDistribution(factor, bijection)
-                values[name] = numpyro.sample(name, factor.to_event(event_dim - factor.event_dim))
-        return values
-
-    def loss(params: Any, key: Any) -> Any:
-        return TraceMeanField_ELBO().loss(key, {}, batched, lambda: guide(params, batch_sites))
-
-    adam, moments = optax.scale_by_adam(b2=0.99), None
-
-    def update(params: Any, moments: Any, key: Any, step_size: Any) -> Any:
-        value, gradient = jax.value_and_grad(loss)(params, key)
-        direction, moments = adam.update(gradient, moments)
-        return jax.tree.map(lambda p, d: p - step_size * d, params, direction), moments, -value
-
-    def sample(params: Any, key: Any) -> dict[str, Any]:
-        values = numpyro.handlers.seed(guide, key)(params, sites)
-        trace = numpyro.handlers.trace(numpyro.handlers.substitute(declaration, values)).get_trace()
-        values |= {name: s["value"] for name, s in trace.items() if s["type"] == "deterministic"}
-        return {name: value for name, value in values.items() if not name.endswith("_free")}
-
-    def new_key() -> np.ndarray:
-        return rng.integers(2**32, size=2, dtype=np.uint32)
-
-    def step(step_size: float) -> float:
-        nonlocal params, moments
-        params, moments, bound = climb(params, moments, new_key(), step_size)
-        return float(bound)
-
-    with jax.enable_x64(True):
-        with _compiling:
-            moments, key = compiled(adam.init, params)(params), np.zeros(2, np.uint32)
-            climb, draw = compiled(update, params, moments, key, 0.1), compiled(sample, params, key)
-        elbo, ended = ascend(step, max_steps, options.progress)
-        trace = stack([jax.device_get(draw(params, new_key())) for _ in range(draws)])
-    return Chain(trace, stats={}, means={}, state={"elbo": elbo}), ended

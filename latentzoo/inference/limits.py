@@ -1,0 +1,32 @@
+"""Refuse at once a problem that an engine could not finish, or whose draws would not fit."""
+
+from typing import Any
+
+from latentzoo.inference.protocols import Declared, MeanField, SupportsGibbs, lacking, sizes
+
+MAX_DRAW_BYTES = 2**30
+
+
+def refuse_large(
+    engine: str, model: Declared, data: Any, draws: int, most_parameters: int, most_cost: int
+) -> None:
+    """Raise a ValueError if a problem is too large for an engine that follows gradients."""
+    parameters, cost = sum(sizes(model, data).values()), model.gradient_cost(data)
+    if parameters > most_parameters or cost > most_cost:
+        advice = "Subsample" if lacking(model, SupportsGibbs) else "Use Gibbs(), which is exact"
+        advice += ', or VI(backend="jax")' * (not lacking(model, MeanField))
+        raise ValueError(
+            f"this problem is too large for {engine}: {parameters:,} parameters and {cost:,} "
+            f"operations a gradient, against limits of {most_parameters:,} and {most_cost:,}. "
+            f"{advice}."
+        )
+    refuse_many_draws(parameters, draws)
+
+
+def refuse_many_draws(parameters: int, draws: int) -> None:
+    """Raise a ValueError if the draws would take over 1 GiB."""
+    if 8 * parameters * draws > MAX_DRAW_BYTES:
+        raise ValueError(
+            f"{draws:,} draws of {parameters:,} parameters would take over 1 GiB; "
+            f"ask for at most {MAX_DRAW_BYTES // (8 * parameters):,} in all"
+        )

@@ -1,0 +1,107 @@
+"""VI on a model's NumPyro declaration, in 64-bit mode."""
+
+import contextlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import optax
+from numpyro import distributions as dist
+from numpyro.infer import TraceMeanField_ELBO
+
+from latentzoo.inference.ascent import START_CONCENTRATION, START_SCALE, ascend
+from latentzoo.inference.chains import (
+    Chain,
+    Options,
+    chain_key,
+    stack,
+)
+from latentzoo.inference.log_gamma import reparameterise
+from latentzoo.inference.numpyro_sites import Site, latent_sites, tracing, unconstrained
+from latentzoo.inference.programs import compiled
+from latentzoo.inference.protocols import Arrays
+
+
+def vi(
+    model: Any,
+    data: Any,
+    start: Arrays,
+    max_steps: int,
+    draws: int,
+    options: Options,
+    batch_size: int | None = None,
+) -> tuple[Chain, str]:
+    """Fit Dirichlet factors to simplices and transformed normals to the rest, then draw.
+
+    In batches the simplices are large, and get normal factors in log-gamma coordinates, because a
+    gamma variable and its gradient take a hundred times as long to draw.
+    """
+    declaration = batched = model.to_numpyro(data)
+    if batch_size is not None:
+        declaration = reparameterise(declaration)
+        batched = reparameterise(model.to_numpyro(data, batch_size=batch_size))
+    with tracing:
+        sites, (given,) = latent_sites(declaration), unconstrained(declaration, [start])
+        batch_sites = sites if batch_size is None else latent_sites(batched)
+    rng = np.random.default_rng(chain_key(options.seed, 0))
+    params = {}
+    for name, site in sites.items():
+        shape = site.shape if site.is_dirichlet else site.free_shape
+        params[name] = rng.normal(0, 0.3, shape), np.full(() if site.is_dirichlet else shape, -2.0)
+    for name, free in given.items():
+        if sites[name].is_dirichlet:
+            free = np.log(START_CONCENTRATION * start[name] + 0.5)
+        params[name] = free, np.full_like(params[name][1], np.log(START_SCALE))
+
+    def guide(params: Any, wanted: dict[str, Site]) -> dict[str, Any]:
+        values, plates = {}, {}
+        for name, (shape, _, bijection, event_dim, is_dirichlet, frame) in wanted.items():
+            (location, log_scale), plate = params[name], contextlib.nullcontext(slice(None))
+            if shape != sites[name].shape:
+                if frame.name not in plates:
+                    plates[frame.name] = numpyro.plate(frame.name, len(location), shape[0])
+                plate = plates[frame.name]
+            with plate as rows:
+                if is_dirichlet:
+                    factor = dist.Dirichlet(jnp.exp(location))
+                else:
+                    if shape != sites[name].shape:
+                        location, log_scale = location[rows], log_scale[rows]
+                    factor = dist.Normal(location, jnp.exp(log_scale))
+                    factor = dist.TransformedDistribution(factor, bijection)
+                values[name] = numpyro.sample(name, factor.to_event(event_dim - factor.event_dim))
+        return values
+
+    def loss(params: Any, key: Any) -> Any:
+        return TraceMeanField_ELBO().loss(key, {}, batched, lambda: guide(params, batch_sites))
+
+    adam, moments = optax.scale_by_adam(b2=0.99), None
+
+    def update(params: Any, moments: Any, key: Any, step_size: Any) -> Any:
+        value, gradient = jax.value_and_grad(loss)(params, key)
+        direction, moments = adam.update(gradient, moments)
+        return jax.tree.map(lambda p, d: p - step_size * d, params, direction), moments, -value
+
+    def sample(params: Any, key: Any) -> dict[str, Any]:
+        values = numpyro.handlers.seed(guide, key)(params, sites)
+        trace = numpyro.handlers.trace(numpyro.handlers.substitute(declaration, values)).get_trace()
+        values |= {name: s["value"] for name, s in trace.items() if s["type"] == "deterministic"}
+        return {name: value for name, value in values.items() if not name.endswith("_free")}
+
+    def new_key() -> np.ndarray:
+        return rng.integers(2**32, size=2, dtype=np.uint32)
+
+    def step(step_size: float) -> float:
+        nonlocal params, moments
+        params, moments, bound = climb(params, moments, new_key(), step_size)
+        return float(bound)
+
+    with jax.enable_x64(True):
+        with tracing:
+            moments, key = compiled(adam.init, params)(params), np.zeros(2, np.uint32)
+            climb, draw = compiled(update, params, moments, key, 0.1), compiled(sample, params, key)
+        elbo, ended = ascend(step, max_steps, options.progress)
+        trace = stack([jax.device_get(draw(params, new_key())) for _ in range(draws)])
+    return Chain(trace, stats={}, means={}, state={"elbo": elbo}), ended
