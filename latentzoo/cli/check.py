@@ -2,15 +2,27 @@
 
 import json
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import latentzoo as lz
 from latentzoo.cli.common import Seed, option
+
+
+def _take_cores(counter: Any, workers: int) -> None:
+    """Keep a worker to its share of the cores, or every worker would start a thread for each."""
+    with counter.get_lock():
+        counter.value = (number := counter.value) + 1
+    if (
+        hasattr(os, "sched_setaffinity")
+        and len(cores := sorted(os.sched_getaffinity(0))) >= workers
+    ):
+        os.sched_setaffinity(0, cores[number % workers :: workers])
 
 
 def check(
@@ -31,7 +43,9 @@ def check(
         raise ValueError(f"--json would overwrite {json_path}, which is a saved fit")
     workers = min(4, num_cores()) if workers is None else whole_number("--workers", workers)
     spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, spawn) if workers > 1 else nullcontext() as executor:
+    options = workers, spawn, _take_cores, (spawn.Value("i"), workers)
+    pool = ProcessPoolExecutor(*options) if workers > 1 else nullcontext()
+    with pool as executor:
         names = [name.lower() for name in models or ()]
         report = lz.check_zoo(names, quick=quick, seed=seed, executor=executor)
     print(repr(report))

@@ -179,4 +179,6 @@ class LDA(TopicModel):
         anchors: Any = {"seed_words": [[0], [1, 2]], "seed_weight": 3} if self.seed_words else {}
         model = dataclasses.replace(self, num_topics=3, alpha=alpha, eta=eta, **anchors)
         shape = self._checking_shape(tiny, num_docs=40, doc_length=50, vocab_size=20)
+        if self.seed_words and not tiny:  # few enough data for topics to trade their seeds
+            shape = {"num_docs": 8, "doc_length": 8, "vocab_size": 8}
         return model, model.simulate(**shape, seed=seed)

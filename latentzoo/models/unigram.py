@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax, xlogy
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_choice, settle, whole_number
-from latentzoo.inference.engines import Direct, Engine
+from latentzoo.inference.engines import Direct, Engine, Gibbs
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models import priors
 from latentzoo.models.base import Simulation
@@ -145,6 +145,10 @@ class UnigramMixture(TopicModel):
             return -np.inf
         chosen = log_polya(np.full((1, self.num_topics), self.alpha), 0 * own, own)
         return chosen + self._log_joint_of_words(data, state)
+
+    def checking_engines(self) -> dict[str, Any]:
+        """Return every engine. Gibbs moves whole documents, so it needs little thinning."""
+        return super().checking_engines() | {"Gibbs": Gibbs(warmup=100, thin=2)}
 
     def log_likelihood(self, data: Corpus, draws: Arrays) -> np.ndarray:
         """Return the log-likelihood under each draw, with the documents' topics summed out."""

@@ -18,6 +18,7 @@ from latentzoo.validation.report import LEVEL
 
 STATIONARY_RHAT = 1.1
 _MOST_ALIGNED = 1000  # beyond this many parameters, only those in the model's probe are compared
+_MOST_OPEN = 16  # with more labels, most of them unused, aligning every draw is slow and unsteady
 
 
 def compare(
@@ -144,6 +145,8 @@ def _aligned(first: Fit, second: Fit) -> list[xr.Dataset]:
     model, fits = first.model, (first, second)
     groups = [fit.model.labels.groups for fit in fits]
     if len(groups[0]) != len(groups[1]) or not all(fit.draws.all_fit_in_memory for fit in fits):
+        return [xr.Dataset(), xr.Dataset()]
+    if model.labels.shares and len(groups[0]) > _MOST_OPEN:
         return [xr.Dataset(), xr.Dataset()]
     names = [name for name in model.variables if name in second.model.variables]
     sets = [fit.draws.get(names) for fit in fits]

@@ -125,7 +125,8 @@ def calibrate(
     if isinstance(engine, EM | MAP):
         raise ValueError(f"{type(engine).__name__} gives one point, so it cannot be calibrated")
 
-    workers = 1 if getattr(engine, "backend", None) == "pymc" else num_cores()
+    # Only NumPyro's NUTS spends most of a small fit outside Python, where threads can help.
+    workers = num_cores() if isinstance(engine, NUTS) and engine.backend == "numpyro" else 1
     seeds = zip(case_seeds(seed, count), case_seeds(seed, count, 1), strict=True)
     done: dict[int, _Replicate] = {}
     failures: dict[int, str] = {}

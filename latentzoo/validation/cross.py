@@ -141,11 +141,10 @@ def cross_check(
             "overlap": found.overlap.min(),
             "coverage": found.table["coverage"].mean(),
         }
-        against = (reports.get((exact[0], name)) or compare(fits[exact[0]], fit)).table
-        rows[name] = row | {
-            "bias": against["bias"].abs().median(),
-            "spread_ratio": against["spread_ratio"].median(),
-        }
+        rows[name] = row | {"bias": 0.0, "spread_ratio": 1.0}
+        if name != exact[0]:
+            each = (reports.get((exact[0], name)) or compare(fits[exact[0]], fit)).table
+            rows[name] |= each[["bias", "spread_ratio"]].abs().median().to_dict()
     costs = pd.DataFrame.from_dict(rows, orient="index")
     costs.loc[[name for name, fit in fits.items() if fit.draws.count == 1], "coverage"] = np.nan
 

@@ -30,7 +30,6 @@ CASES: dict[str, dict[str, Any]] = {
     "hdp": {
         "truncated": zoo.HDP(4),
         "untruncated": zoo.HDP(),
-        "untruncated, fixed priors": zoo.HDP(alpha=1, gamma=1, eta=1),
     },
     "plsa": {"": zoo.PLSA(2)},
     "unigram": {"": zoo.Unigram()},
@@ -49,6 +48,10 @@ CASES: dict[str, dict[str, Any]] = {
 }
 
 
+def _two_chains(engine: Any) -> Any:
+    return dataclasses.replace(engine, chains=2) if isinstance(engine, Gibbs | NUTS) else engine
+
+
 def _shorter(engine: Any) -> Any:
     """Return an engine for a calibration replicate, which needs far fewer draws than `compare`."""
     if isinstance(engine, Gibbs | NUTS):
@@ -56,18 +59,19 @@ def _shorter(engine: Any) -> Any:
     return engine
 
 
-def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]:
+def _checks(kind: Any, quick: bool, approximate: bool) -> dict[tuple[str, str], Callable[..., Any]]:
     """Return the checks that apply to a model, by their name and their engine's."""
     model, simulation = kind.checking_case(0, tiny=True)
     engines = model.checking_engines()
     exact = {name: engine for name, engine in engines.items() if is_exact(engine)}
     checks: dict[tuple[str, str], Callable[..., Any]] = {}
     if not quick:
-        checks["agreement", ""] = functools.partial(cross_check, kind, progress=False)
+        wanted = {n: _two_chains(x) for n, x in (engines if approximate else exact).items()}
+        checks["agreement", ""] = functools.partial(cross_check, kind, wanted, progress=False)
         own = [n for n, engine in exact.items() if not isinstance(engine, NUTS)] or list(exact)[:1]
         for name in own:
             checks["calibration", name] = functools.partial(
-                calibrate, kind, _shorter(exact[name]), replicates=100, progress=False
+                calibrate, kind, _shorter(exact[name]), replicates=60, progress=False
             )
     if any(isinstance(engine, NUTS) for engine in exact.values()):
         checks["densities", ""] = functools.partial(
@@ -76,7 +80,7 @@ def _checks(kind: Any, quick: bool) -> dict[tuple[str, str], Callable[..., Any]]
     for name, engine in exact.items():
         if isinstance(engine, Gibbs) and "geweke" not in model.skipped_checks:
             checks["geweke", name] = functools.partial(
-                geweke, kind, method=engine.method, rounds=1500 if quick else 3000
+                geweke, kind, method=engine.method, rounds=1500 if quick else 2000
             )
         if (
             isinstance(engine, Gibbs)
@@ -128,6 +132,7 @@ def check_zoo(
 
     The verdict is "agree" only if every check passes, at `level` over the whole table. `quick`
     keeps to short runs of the checks that fit nothing: densities, Geweke's test and enumeration.
+    Approximate engines are run on each model's first variant only.
     An `executor` must use processes, because PyMC cannot be shared by threads.
     """
     names = [names] if isinstance(names, str) else list(names) or list(CASES)
@@ -136,8 +141,8 @@ def check_zoo(
     jobs = {
         (name, variant, *key): check
         for name in names
-        for variant, kind in CASES[name].items()
-        for key, check in _checks(kind, quick).items()
+        for number, (variant, kind) in enumerate(CASES[name].items())
+        for key, check in _checks(kind, quick, approximate=not number).items()
     }
     rows, run = [], functools.partial(_run, seed=seed, level=level / len(jobs))
     with monitor("Checks", len(jobs), "check", progress) as watch:

@@ -208,7 +208,7 @@ class HDP(TopicModel):
                 f"NUTS {b}": NUTS(backend=b, target_accept=0.95) for b in BACKENDS
             }
         return {
-            "Gibbs direct": Gibbs(thin=10),
+            "Gibbs direct": Gibbs(thin=5),
             "Gibbs franchise": Gibbs(warmup=100, method="franchise"),
         }
 
