@@ -222,9 +222,9 @@ def test_check_prints_the_matrix_and_fails_on_a_fault(run, tmp_path, monkeypatch
 
 def test_categories_stay_text_and_a_stray_cell_is_refused(run, tmp_path):
     path, new, saved = tmp_path / "rooms.csv", tmp_path / "new.csv", tmp_path / "fit.nc"
-    path.write_text("room,label\n" + "01,a\n02,b\nB,c\n" * 5)
-    new.write_text("Room\n02\n01\n")
+    path.write_text("room,label\n" + "01,a\n02,b\né,c\n" * 5, "utf-8")
+    new.write_text("Room\n02\n01\ne\u0301\n", "utf-8")  # an accent typed as a separate mark
     run("fit", "maxent", path, "--out", saved)
-    assert pd.read_csv(io.StringIO(run("predict", saved, new)[1]))["label"].tolist() == ["b", "a"]
+    assert pd.read_csv(io.StringIO(run("predict", saved, new)[1]))["label"].tolist() == list("bac")
     path.write_text("x,label\n1.5,a\n2.5,b\n#DIV/0!,a\n1.7,a\n2.9,b\n")
     assert "line 4" in run("fit", "maxent", path, "--out", saved)[0]

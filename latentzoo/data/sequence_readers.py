@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,9 @@ def read_columns(
         raise ValueError(f"{path} holds no observations")
     frame = {}
     for name, position in positions.items():
-        cells = pd.Series([row[position].strip() for row in rows.values()], list(rows), object)
+        cells = pd.Series(
+            [normalize("NFC", row[position].strip()) for row in rows.values()], list(rows), object
+        )
         # "NA" and "007" are fine names
         is_id = name in map(found.get, ("sequence_column", "label_column")) or bool(
             files.matches(as_text, name)
