@@ -43,8 +43,8 @@ def compare(
     --------
     >>> import latentzoo as lz
     >>> docs = [[0, 0, 1], [1, 2], [2, 2, 0]]
-    >>> first = lz.LDA(2, alpha=0.5, eta=0.5).fit(docs, seed=0)
-    >>> lz.compare(first, lz.LDA(2, alpha=0.5, eta=5).fit(docs, seed=1)).verdict
+    >>> models = lz.LDA(2, alpha=0.5, eta=0.5), lz.LDA(2, alpha=0.5, eta=5)
+    >>> lz.compare(*(model.fit(docs, lz.Gibbs(draws=300), seed=0) for model in models)).verdict
     'disagree'
     """
     check_probability("level", level)

@@ -22,7 +22,8 @@ def assess(approximation: Fit, exact: Fit | None = None) -> ShortReport:
     --------
     >>> import latentzoo as lz
     >>> model, sim = lz.LDA(3, alpha=0.5).checking_case(0)
-    >>> "too narrow" in assess(model.fit(sim.data, lz.VI(backend="jax"), seed=0)).verdict
+    >>> engines = lz.VI(backend="jax"), lz.Gibbs(draws=400, thin=5, chains=2)
+    >>> "too narrow" in assess(*(model.fit(sim.data, x, seed=0) for x in engines)).verdict
     True
     """
     if not isinstance(approximation, Fit) or not isinstance(approximation.engine, VI):

@@ -55,7 +55,7 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
     >>> import latentzoo as lz
     >>> model = lz.LDA(3, alpha=0.2, eta=0.2)
     >>> sim = model.simulate(num_docs=100, doc_length=50, vocab_size=30, seed=0)
-    >>> lz.recover(model.fit(sim.data, seed=1), sim).verdict
+    >>> lz.recover(model.fit(sim.data, lz.Gibbs(draws=100), seed=1), sim).verdict
     'recovered'
     """
     if not isinstance(fit, Fit) or not isinstance(simulation, Simulation):

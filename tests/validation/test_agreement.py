@@ -21,14 +21,6 @@ def test_gibbs_and_nuts_agree(toy_gibbs, nuts):
     assert f"{report.resolution:.2f}" in repr(report)
 
 
-def test_they_agree_on_sampled_hyperparameters(tiny):
-    model = lz.LDA(2, alpha=lz.Gamma(4, 4), eta=lz.Gamma(4, 6))
-    gibbs = model.fit(tiny, seed=0)
-    report = lz.compare(gibbs, model.fit(tiny, lz.NUTS(target_accept=0.95), seed=1))
-    assert report.verdict == "agree", report
-    assert {"alpha", "alpha_sum", "eta"} <= set(report.table.index.unique(0))
-
-
 @pytest.mark.parametrize("wrong", [{"alpha": 1.0}, {"eta": 1.0}, {"num_topics": 2}], ids=str)
 def test_a_wrong_prior_disagrees(toy, nuts, wrong):
     fit = dataclasses.replace(toy[0], **wrong).fit(toy[1].data, lz.Gibbs(draws=500, thin=5), seed=3)

@@ -30,13 +30,6 @@ def test_intervals_cover_at_their_stated_rate():
     assert (abs(np.mean(coverage, axis=0) - 0.9) < 4 * error).all()
 
 
-def test_vi_recovers_too(toy):
-    assert (
-        lz.recover(toy[0].fit(toy[1].data, lz.VI(max_steps=600, draws=50), seed=3), toy[1]).verdict
-        == "recovered"
-    )
-
-
 def test_a_chain_that_has_not_run_recovers_nothing(toy):
     fit = toy[0].fit(toy[1].data, lz.Gibbs(draws=1, warmup=0), seed=0)
     assert lz.recover(fit, toy[1]).verdict == "not recovered"

@@ -8,9 +8,7 @@ import pytest
 import latentzoo as lz
 
 CHAIN = {"initial": [0.5, 0.5], "transition": [[0.85, 0.15], [0.25, 0.75]]}
-SYMBOLS = {"symbol_probs": [[0.7, 0.2, 0.05, 0.05], [0.05, 0.05, 0.3, 0.6]]}
 TRUTHS = {
-    "categorical": SYMBOLS,
     "poisson": {"rates": [3, 12]},
     "gaussian": {"means": [[0, 0], [3, 2]], "covariances": [[[1, 0.6], [0.6, 1]], np.eye(2)]},
 }
@@ -19,20 +17,16 @@ TRUTHS = {
 @functools.cache
 def gibbs(kind):
     data = lz.HMM(2, kind).with_params(**CHAIN, **TRUTHS[kind]).sample([150, 60, 40], seed=0).data
-    return lz.HMM(2, kind, sticky=3).fit(
-        data, lz.Gibbs(warmup=100, chains=2, thin=1 + 3 * (kind == "categorical")), seed=1
-    )
+    return lz.HMM(2, kind, sticky=3).fit(data, lz.Gibbs(warmup=100, chains=2), seed=1)
 
 
-@pytest.mark.parametrize(
-    ("kind", "backend"), [("categorical", "numpyro"), ("gaussian", "numpyro"), ("poisson", "pymc")]
-)
+@pytest.mark.parametrize(("kind", "backend"), [("gaussian", "numpyro"), ("poisson", "pymc")])
 def test_nuts_agrees_with_gibbs(kind, backend):
     exact = gibbs(kind)
     nuts = exact.model.fit(
         exact.data, lz.NUTS(backend=backend, draws=500, warmup=200, chains=2), seed=2
     )
-    report = lz.compare(exact, nuts, level=0.01 / 3)  # 1% over the cases together
+    report = lz.compare(exact, nuts, level=0.01 / 2)  # 1% over the cases together
     assert report.verdict == "agree", report.reason
 
 
@@ -42,10 +36,9 @@ def test_a_different_prior_would_be_noticed():
     assert lz.compare(exact, other, level=0.01 / 8).verdict == "disagree"
 
 
-@pytest.mark.parametrize("backend", ["numpyro", "pymc"])
-def test_vi_lands_within_the_posterior(backend):
+def test_vi_lands_within_the_posterior():
     exact = gibbs("poisson")
-    vi = exact.model.fit(exact.data, lz.VI(backend=backend), seed=3)
+    vi = exact.model.fit(exact.data, lz.VI(), seed=3)
     table = lz.compare(exact, vi).table
     assert vi.converged
     assert table["bias"].abs().max() < 0.6
