@@ -32,6 +32,12 @@ BACKENDS = ("numpyro", "pymc")
 _SETTLED_BOUND = 1e-3  # the gain a token, in a pass, at which closed-form VI stops
 
 
+def _refuse_many_monitored(model: Any, data: Any, draws: int) -> None:
+    """Refuse a run whose draws of the monitored variables would be too many to keep."""
+    size_of = sizes(model, data)
+    refuse_many_draws(sum(size_of[name] for name in model.monitored), draws)
+
+
 def _check_counts(engine: Any, **least: int) -> None:
     for name, limit in least.items():
         settle(engine, **{name: whole_number(name, getattr(engine, name), least=limit)})
@@ -193,7 +199,7 @@ class VI:
             raise ValueError(
                 f"{type(model).__name__} has no closed-form VI; use backend 'numpyro' or 'pymc'"
             )
-        refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
+        _refuse_many_monitored(model, data, self.draws)
         climber = model.mean_field(data, self.batch_size, options.init)
         top, ended = climb(
             "VI", climber, climber.restarts, self.max_steps, _SETTLED_BOUND, options, rough=1
@@ -302,7 +308,7 @@ class Direct:
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return one chain of independent draws, and how the run ended."""
-        refuse_many_draws(sum(map(sizes(model, data).__getitem__, model.monitored)), self.draws)
+        _refuse_many_monitored(model, data, self.draws)
         rng = np.random.default_rng(chain_key(options.seed, 0))
         draws, means = model.posterior(data, self.draws, rng)
         return [

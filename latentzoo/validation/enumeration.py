@@ -49,9 +49,7 @@ def enumerate_posterior(model: Any, data: Any) -> pd.Series:
     """
     model, data, _ = model.prepare(data, None, None)
     name, count, size = _latents(model, data)
-    if count > (17 if size is None else np.log(MAX_STATES + 1) / np.log(max(size, 2))) or (
-        size is None and count > 9
-    ):
+    if count > (9 if size is None else np.log(MAX_STATES + 1) / np.log(max(size, 2))):
         raise ValueError(f"{count:,} latent variables have over {MAX_STATES:,} values")
     states = list(
         _partitions(count) if size is None else itertools.product(range(size), repeat=count)
