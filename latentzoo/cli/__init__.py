@@ -10,6 +10,7 @@ import typer
 import latentzoo as lz
 from latentzoo.cli import check, demo, labels, sequences, topics
 from latentzoo.cli.common import Seed, option, with_options, write_csv
+from latentzoo.cli.reading import reading_options
 
 app = typer.Typer(
     help="Fit topic and sequence models, and check that their samplers are right.",
@@ -48,7 +49,7 @@ def show(file: FitPath, words: Annotated[int, option("Words or features to a lin
 
 
 @app.command()
-@with_options(reading=topics.reading_options, columns=sequences.column_options)
+@with_options(reading=reading_options, columns=sequences.column_options)
 def predict(
     file: FitPath,
     path: DataPath,
@@ -79,7 +80,7 @@ def predict(
 
 
 @app.command()
-@with_options(reading=topics.reading_options, columns=sequences.column_options)
+@with_options(reading=reading_options, columns=sequences.column_options)
 def score(
     file: FitPath,
     path: DataPath,

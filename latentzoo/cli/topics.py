@@ -8,55 +8,20 @@ import typer
 
 import latentzoo as lz
 from latentzoo.cli.common import (
-    Encoding,
     Out,
     Seed,
     check_out,
     engine_options,
     finish,
-    given,
     option,
     with_options,
     write_csv,
 )
+from latentzoo.cli.reading import CorpusPath, reading_options
+from latentzoo.cli.words import word_options
 
-CorpusPath = Annotated[
-    Path, typer.Argument(help="A folder of text files, or a lines, CSV, JSON Lines or LDA-C file.")
-]
-Format = Annotated[
-    str | None, option("folder, lines, csv, jsonl or ldac; for tags, conllu or columns.", "Reading")
-]
 Topics = Annotated[int, option("The number of topics.")]
 Concentration = Annotated[float | None, option("Fix this concentration; by default it is sampled.")]
-
-
-def reading_options(
-    format: Format = None,
-    text_column: Annotated[
-        str, option("The column or key that holds the text.", "Reading")
-    ] = "text",
-    id_column: Annotated[
-        str | None, option("The column or key that labels documents.", "Reading")
-    ] = None,
-    vocabulary: Annotated[Path | None, option("The word list of an LDA-C file.", "Reading")] = None,
-    encoding: Encoding = "utf-8-sig",
-) -> dict[str, Any]:
-    """Return the options of `read_corpus` that say how to read a file."""
-    return dict(locals())
-
-
-def word_options(
-    language: Annotated[str | None, option("en, the default.", "Words")] = None,
-    stemmer: Annotated[str | None, option("porter or snowball.", "Words")] = None,
-    stop_words: Annotated[Path | None, option("A file to replace the stop list.", "Words")] = None,
-    min_df: Annotated[int | None, option("Drop words in fewer documents.", "Words")] = None,
-    max_df: Annotated[float | None, option("Drop words in a larger share.", "Words")] = None,
-    max_words: Annotated[int | None, option("Keep only the commonest words.", "Words")] = None,
-) -> dict[str, Any]:
-    """Return the options of `read_corpus` that say how text becomes words."""
-    listed = stop_words and stop_words.read_text("utf-8-sig").split()
-    pruning = given(min_df=min_df, max_df=max_df, max_words=max_words)
-    return given(language=language, stemmer=stemmer, stop_words=listed) | pruning
 
 
 def lda(
