@@ -1,0 +1,1 @@
+"""Figures, notebook displays and the HTML report. Importing this package loads no matplotlib."""
