@@ -13,8 +13,8 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from latentzoo.data import coding
-from latentzoo.data.checks import whole_number
+from latentzoo.data import coding, labels
+from latentzoo.data.checks import settle, whole_number
 from latentzoo.data.coding import Coded, Word
 from latentzoo.data.text import Preparation
 
@@ -44,6 +44,10 @@ class Corpus:
         If the words are only the column numbers of a matrix, its width; otherwise 0.
     weights : ndarray or None
         For a matrix of weights rather than counts, which has a token for each non-zero cell.
+    metadata : DataFrame
+        Whatever else is known about each document, indexed by id. It may have no columns.
+    absent : ndarray or None
+        After `without_documents`, the positions of the words that no document held.
 
     Examples
     --------
@@ -65,6 +69,8 @@ class Corpus:
     texts: tuple[str, ...] | None = None
     num_columns: int = 0
     weights: np.ndarray | None = None
+    metadata: pd.DataFrame = None
+    absent: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         # Kernels do not check indices, and a corpus can come from a file.
@@ -79,6 +85,7 @@ class Corpus:
         ):
             raise ValueError("the corpus's words, offsets, vocabulary and ids do not fit together")
         self.words.flags.writeable = self.offsets.flags.writeable = False
+        settle(self, metadata=labels.indexed(self.metadata, self.ids))
 
     @classmethod
     def from_texts(
@@ -86,6 +93,7 @@ class Corpus:
         texts: Iterable[str],
         *,
         ids: Iterable[Any] | None = None,
+        metadata: Any = None,
         language: str = "en",
         stop_words: Iterable[str] | None = None,
         stemmer: str | None = None,
@@ -99,9 +107,12 @@ class Corpus:
         Parameters
         ----------
         texts : iterable of str
-            A missing text counts as an empty document.
+            It is read once, before `ids`. A missing text counts as an empty document.
         ids : iterable, optional
             Distinct document labels. By default a Series' index, or else positions.
+        metadata : DataFrame or dict of columns, optional
+            A row for each document: by label if it is indexed by the ids or like a Series of
+            texts, and otherwise by position.
         language : {"en"}
         stop_words : iterable of str, optional
             Replaces the language's built-in list; ``[]`` keeps every word.
@@ -128,18 +139,60 @@ class Corpus:
         commonest = forms.sort_values("count", ascending=False, kind="stable")
         vocabulary = sorted(commonest.drop_duplicates("stem")["word"])
         coded = coding.recode(coded, _look_up(coded.types, vocabulary, preparation), vocabulary)
-        corpus = _assemble(coded, ids, texts, preparation=preparation, texts=checked)
+        corpus = _assemble(coded, ids, texts, metadata, preparation=preparation, texts=checked)
         return corpus.prune(min_df=min_df, max_df=max_df, max_words=max_words)
 
     @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        text_column: Any = "text",
+        id_column: Any = None,
+        **options: Any,
+    ) -> "Corpus":
+        """Take a table with a column of texts or of token lists. The rest become `metadata`.
+
+        Parameters
+        ----------
+        frame : DataFrame
+        text_column : str
+        id_column : str, optional
+            The column of distinct labels. By default the index, if it is distinct.
+        **options
+            Those of `from_texts`.
+        """
+        if not isinstance(frame, pd.DataFrame):
+            raise ValueError(f"expected a DataFrame, not a {type(frame).__name__}")
+        named = {"text_column": text_column} | (
+            {} if id_column is None else {"id_column": id_column}
+        )
+        for option, name in named.items():
+            if list(frame.columns).count(name) != 1:
+                raise ValueError(
+                    f"{option} must name one column, but {name!r} does not; "
+                    f"the columns are {', '.join(map(repr, frame.columns))}"
+                )
+        ids = None if id_column is None else frame[id_column]
+        if ids is not None and ids.isna().any():
+            raise ValueError(f"the id in row {ids.isna().argmax()} (counting from 0) is missing")
+        build: Any = cls.from_texts if _holds_texts(frame[text_column]) else cls.from_tokens
+        corpus = build(frame[text_column], ids=ids, **options)
+        return dataclasses.replace(corpus, metadata=frame.drop(columns=list(named.values())))
+
+    @classmethod
     def from_tokens(
-        cls, documents: Iterable[Iterable[Word]], *, ids: Iterable[Any] | None = None
+        cls,
+        documents: Iterable[Iterable[Word]],
+        *,
+        ids: Iterable[Any] | None = None,
+        metadata: Any = None,
     ) -> "Corpus":
         """Take lists of tokens, strings or ints, exactly as they are. The vocabulary is sorted."""
         coded = coding.code_tokens(documents)
         vocabulary = sorted(coded.types)
         coded = coding.recode(coded, _look_up(coded.types, vocabulary, None), vocabulary)
-        return _assemble(coded, ids, documents)
+        return _assemble(coded, ids, documents, metadata)
 
     @classmethod
     def from_matrix(
@@ -148,6 +201,7 @@ class Corpus:
         vocabulary: Sequence[Word] | None = None,
         *,
         ids: Iterable[Any] | None = None,
+        metadata: Any = None,
         weights: bool = False,
     ) -> "Corpus":
         """Take a documents-by-words matrix of counts, keeping every column, in order.
@@ -158,7 +212,8 @@ class Corpus:
             Whole, non-negative numbers. A DataFrame's labels serve as `vocabulary` and `ids`.
         vocabulary : sequence, optional
             The word of each column. By default the column numbers.
-        ids : iterable, optional
+        ids, metadata : optional
+            As for `from_texts`.
         weights : bool
             Accept other numbers too, such as TF-IDF weights. Only `LSA` can be fitted to them.
         """
@@ -168,7 +223,7 @@ class Corpus:
             raise ValueError("vocabulary must list the words in column order, not be a dict")
         coded, values = coding.code_matrix(counts, vocabulary, weights)
         width = len(coded.types) if vocabulary is None else 0
-        return _assemble(coded, ids, counts, num_columns=width, weights=values)
+        return _assemble(coded, ids, counts, metadata, num_columns=width, weights=values)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -262,7 +317,13 @@ class Corpus:
             num_unknown=self.num_unknown[positions],
             texts=self.texts and tuple(self.texts[i] for i in positions),
             weights=None if self.weights is None else self.weights[tokens],
+            metadata=self.metadata.iloc[positions],
         )
+
+    def without_documents(self) -> "Corpus":
+        """Return a corpus of no documents, ids or metadata that still encodes as this one does."""
+        emptied = self.take(slice(0))
+        return dataclasses.replace(emptied, texts=None, metadata=None, absent=self._absent)
 
     def split(self, test_share: float = 0.1, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
         """Hold out a random share of the documents. Returns (train, test), with one vocabulary."""
@@ -305,6 +366,7 @@ class Corpus:
         words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
         unknown = missed + coding.count_by_doc((codes == _UNKNOWN)[coded.codes], coded.offsets)
         own: Any = {"ids": new.ids, "texts": new.texts, "weights": new._weights_of(codes)}
+        own |= {"metadata": new.metadata, "absent": None}
         return dataclasses.replace(self, words=words, offsets=offsets, num_unknown=unknown, **own)
 
     def _check_comparable(self, new: "Corpus") -> None:
@@ -325,7 +387,8 @@ class Corpus:
         self._check_comparable(new)
         if new.texts is None or self.preparation in (None, new.preparation):
             return new
-        return Corpus.from_texts(new.texts, **vars(self.preparation))
+        options = vars(self.preparation)
+        return Corpus.from_texts(new.texts, ids=new.ids, metadata=new.metadata, **options)
 
     def need_counts(self) -> None:
         """Raise a ValueError if the corpus holds weights."""
@@ -344,6 +407,8 @@ class Corpus:
 
     @cached_property
     def _absent(self) -> np.ndarray:
+        if self.absent is not None:
+            return self.absent
         return np.flatnonzero(np.bincount(self.words, minlength=len(self.vocabulary)) == 0)
 
     def _gather(self, documents: Any) -> "Corpus":
@@ -356,7 +421,7 @@ class Corpus:
                 )
             texts = coding.as_texts(documents)
             empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
-            return _assemble(empty, None, documents, texts=texts)
+            return _assemble(empty, None, documents, None, texts=texts)
         corpus = as_corpus(documents, weights=self.weights is not None)
         if isinstance(documents, list) and (corpus.lengths == (self.num_columns or -1)).all():
             raise ValueError(
@@ -377,8 +442,13 @@ class Corpus:
                 "lengths": ("doc", self.lengths),
                 "num_unknown": ("doc", self.num_unknown),
                 **({} if self.weights is None else {"weights": ("token", self.weights)}),
+                **({} if self.absent is None else {"absent": ("absent_word", self.absent)}),
+                **labels.to_variables(self.metadata),
             },
-            coords={"doc": pd.Index(self.ids), "word": pd.Index(self.vocabulary)},
+            coords={
+                "doc": pd.Index(self.ids or np.zeros(0, int)),
+                "word": pd.Index(self.vocabulary),
+            },
             attrs={
                 "preparation": json.dumps(preparation, default=sorted),
                 "num_columns": self.num_columns,
@@ -398,6 +468,8 @@ class Corpus:
             preparation=options and Preparation.create(**options),
             num_columns=int(dataset.attrs["num_columns"]),
             weights=dataset["weights"].values if "weights" in dataset else None,
+            metadata=labels.from_variables(dataset),
+            absent=dataset["absent"].values if "absent" in dataset else None,
         )
 
 
@@ -431,19 +503,15 @@ def _holds_texts(documents: Any) -> bool:
     return isinstance(next(present, ""), str)
 
 
-def _assemble(coded: Coded, ids: Iterable[Any] | None, source: Any, **rest: Any) -> Corpus:
+def _assemble(
+    coded: Coded, ids: Iterable[Any] | None, source: Any, metadata: Any, **rest: Any
+) -> Corpus:
     size = len(coded.offsets) - 1
     if not size:
         raise ValueError("there are no documents")
-    if ids is None and isinstance(source, pd.Series | pd.DataFrame) and source.index.is_unique:
-        ids = source.index
-    labels: list[Any] = list(range(size) if ids is None else ids)
-    convert = int if all(map(coding.is_small_integer, labels)) else str
-    labels = [convert(label) for label in labels]
-    if len(labels) != size:
-        raise ValueError(f"{size} documents, but {len(labels)} ids")
-    coding.check_distinct("document id", labels)
-    return Corpus(*coded, labels, np.zeros(size, np.int64), **rest)
+    names = labels.document_ids(ids, source, size)
+    metadata = labels.match_metadata(metadata, names, source)
+    return Corpus(*coded, names, np.zeros(size, np.int64), metadata=metadata, **rest)
 
 
 def _look_up(

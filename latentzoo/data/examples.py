@@ -258,17 +258,6 @@ def as_classes(labels: Any) -> Any:
     return tuple(map(bool, classes or ())) if is_boolean else classes
 
 
-def in_order_of(data: Any, column: Any, name: str) -> Any:
-    """Put a pandas column in the order of pandas data's rows."""
-    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (data, column)):
-        return column
-    if column.index.equals(data.index):
-        return column
-    if column.index.is_unique and data.index.is_unique and data.index.isin(column.index).all():
-        return column.loc[data.index]
-    raise ValueError(f"{name} and the data have different indexes; pass an array to go by position")
-
-
 def _size(row: Any) -> int:
     return len(row) if hasattr(row, "__len__") else 0
 

@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 
 from latentzoo.data import Examples
 from latentzoo.data.checks import whole_number
-from latentzoo.data.examples import in_order_of
+from latentzoo.data.labels import in_order_of
 from latentzoo.inference.chains import row
 from latentzoo.inference.engines import Engine
 from latentzoo.inference.protocols import Arrays

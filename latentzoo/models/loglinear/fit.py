@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from latentzoo.data import Examples
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.data.columns import plain
-from latentzoo.data.examples import in_order_of
+from latentzoo.data.labels import in_order_of
 from latentzoo.inference.chains import row
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
