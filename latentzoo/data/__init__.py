@@ -2,10 +2,8 @@
 
 from latentzoo.data.corpus import Corpus
 from latentzoo.data.examples import Examples
-from latentzoo.data.readers import read_corpus
-from latentzoo.data.sequence_readers import read_sequences, read_table
+from latentzoo.data.readers import read_corpus, read_sequences, read_table, read_tagged
 from latentzoo.data.sequences import Sequences, Table
-from latentzoo.data.tagged import read_tagged
 
 __all__ = [
     "Corpus",

@@ -129,19 +129,22 @@ def index_to_arrays(index: pd.Index) -> dict[str, tuple[str, np.ndarray, dict[st
         elif level.inferred_type == "date":
             array, attrs["kind"] = np.array([day.toordinal() for day in level]), "date"
         elif (array := level.to_numpy()).dtype.kind not in "iufb":
-            array = np.array(list(map(str, level)), object)
+            array, names = pd.factorize(array, use_na_sentinel=False)  # a name can recur millions of times
+            variables[f"names_{number}"] = f"name_{number}", np.array(list(map(str, names)), object), {}
         variables[f"index_{number}"] = "step", array, attrs
     return variables
 
 
-def index_from_arrays(variables: Sequence[Any]) -> pd.Index:
+def index_from_arrays(variables: Any) -> pd.Index | None:
     """Undo `index_to_arrays`."""
-    levels = []
-    for variable in variables:
+    levels: list[pd.Index] = []
+    while (variable := variables.get(f"index_{len(levels)}")) is not None:
         values, kind = variable.values, variable.attrs.get("kind")
-        if kind == "date":
+        if (names := variables.get(f"names_{len(levels)}")) is not None:
+            values = names.values.astype(object)[values]
+        elif kind == "date":
             values, kind = list(map(datetime.date.fromordinal, values.tolist())), None
         elif kind is not None and kind.startswith("period"):
             values = pd.arrays.PeriodArray(values, pd.api.types.pandas_dtype(kind))
         levels.append(pd.Index(values, dtype=kind, name=variable.attrs.get("label")))
-    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    return pd.MultiIndex.from_arrays(levels) if levels[1:] else next(iter(levels), None)

@@ -36,6 +36,16 @@ def _one_or_many(data: Any) -> tuple[list[Any], bool]:
     return [items], False
 
 
+def _is_tagged(sentence: Any) -> bool:
+    """Tell whether a sequence is a list of (word, tag) pairs, as NLTK has them."""
+    return (
+        isinstance(sentence, list | tuple)
+        and len(sentence) > 0
+        and all(isinstance(x, list | tuple) and len(x) == 2 for x in sentence)
+        and all(isinstance(word, str) for word, _ in sentence)
+    )
+
+
 def _join(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     """Lay sequences end to end. Returns them, and their offsets."""
     arrays = parts if set(map(type, parts)) == {np.ndarray} else list(map(coding.as_array, parts))
@@ -102,12 +112,18 @@ class Sequences:
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        """Take an array or flat list as one sequence, and a list of those as many."""
+        """Take an array or flat list as one sequence, and a list of those as many.
+
+        Lists of (word, tag) pairs are sequences of words whose states are known.
+        """
         if type(data) is cls:
             return data
         if type(data) is np.ndarray and data.ndim < 3 and data.dtype.kind in "iuf":
             return cls(coding.to_columns(data, None)[0], np.array([0, len(data)]))
         parts, many = cls._split(data.to_pandas() if isinstance(data, Sequences) else data)
+        if many and all(map(_is_tagged, parts)):
+            words, tags = ([[pair[side] for pair in part] for part in parts] for side in (0, 1))
+            return cls.of(words).with_states(tags)
         first, features, index = parts[0], None, None
         if isinstance(first, pd.DataFrame):
             features = coding.as_symbols("column names", first.columns)
@@ -347,7 +363,6 @@ class Sequences:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         """Undo `to_dataset`."""
-        levels = [dataset[name] for name in dataset if str(name).startswith("index_")]
         names: dict[str, Any] = json.loads(dataset.attrs["names"])
         names = {
             name: labels if labels is None else tuple(labels) for name, labels in names.items()
@@ -355,7 +370,7 @@ class Sequences:
         return cls(
             values=dataset["values"].values,
             offsets=np.cumsum([0, *dataset["lengths"].values]),
-            index=coding.index_from_arrays(levels) if levels else None,
+            index=coding.index_from_arrays(dataset),
             many=bool(dataset.attrs["many"]),
             states=dataset["states"].values if "states" in dataset else None,
             **names,

@@ -1,13 +1,12 @@
 """Read sentences whose words carry tags."""
 
 import itertools
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from latentzoo.data import files
 from latentzoo.data.checks import check_choice
+from latentzoo.data.readers import files
 from latentzoo.data.sequences import Sequences
 
 _CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -15,13 +14,15 @@ _CONLLU_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "depre
 Line = tuple[int, str]
 
 
+FORMATS = ("conllu", "columns")
+
 def is_conllu(path: Path) -> bool:
     """Tell whether a file is named as CoNLL-U."""
-    return files.uncompressed(path).suffix.lower() == ".conllu"
+    return files.extension(path) == ".conllu"
 
 
 def read_tagged(
-    path: str | os.PathLike[str],
+    path: files.PathLike,
     *,
     format: str | None = None,
     tag: str = "upos",
@@ -36,6 +37,7 @@ def read_tagged(
         By default CoNLL-U for a ``.conllu`` file. Its syntactic words are read, and its multiword
         tokens and empty nodes passed over. "columns" has a word and its tag on each line, parted by
         a tab or spaces. In both, blank lines part the sentences, and a tag may be missing.
+        A line that starts with ``#`` is a comment if it cannot be a word and its tag.
     tag : {"upos", "xpos", "deprel"}
         The CoNLL-U column to take.
     encoding : str
@@ -47,11 +49,13 @@ def read_tagged(
     >>> read_tagged(path)
     Sequences(2 sequences, 3 steps, 3 symbols, 3 labelled)
     """
-    path = Path(path).expanduser()
+    path = files.existing(path)
     format = format or ("conllu" if is_conllu(path) else "columns")
-    check_choice("format", format, ("conllu", "columns"))
+    check_choice("format", format, FORMATS)
     check_choice("tag", tag, ("upos", "xpos", "deprel"))
-    numbered = ((n, line.rstrip("\r\n")) for n, line in enumerate(files.lines(path, encoding), 1))
+    numbered: Iterable[Line] = enumerate(files.lines(path, encoding), 1)
+    if format == "columns":
+        numbered = _without_comments(path, list(numbered))
     blocks = itertools.groupby(numbered, lambda line: bool(line[1].strip(" \t")))
     sentences = [
         list(_conllu(path, list(lines), tag) if format == "conllu" else _columns(path, list(lines)))
@@ -90,10 +94,31 @@ def _conllu(path: Path, lines: list[Line], tag: str) -> Iterator[tuple[str, Any]
             )
 
 
+def _fields(line: str) -> list[str]:
+    cells = line.split("\t" if "\t" in line.strip(" \t") else " ")
+    return list(filter(None, (cell.strip(" \t") for cell in cells)))
+
+
+def _without_comments(path: Path, lines: list[Line]) -> Iterator[Line]:
+    """Drop comments, but keep the word "#" and hashtags."""
+    words = [line for _, line in lines if line.strip(" \t") and not line.startswith("#")]
+    is_tabbed = any("\t" in line.strip(" \t") for line in words)
+    tags = {cells[1] for cells in map(_fields, words) if cells[1:]}
+    for number, line in lines:
+        if line.startswith("#") and len(cells := _fields(line)) > 1:
+            if len(cells) > 2 or not tags or (is_tabbed and "\t" not in line.strip(" \t")):
+                continue
+            if not is_tabbed and cells[1] not in tags and cells[1] != cells[1].upper():
+                raise ValueError(
+                    f"{path}, line {number}: {line!r} could be a comment, or a word and its tag; "
+                    "part words from their tags with tabs"
+                )
+        yield number, line
+
+
 def _columns(path: Path, lines: list[Line]) -> Iterator[tuple[str, Any]]:
     for number, line in lines:
-        cells = line.split("\t" if "\t" in line.strip(" \t") else " ")
-        if len(cells := list(filter(None, (cell.strip(" \t") for cell in cells)))) > 2:
+        if len(cells := _fields(line)) > 2:
             raise ValueError(
                 f"{path}, line {number}: expected a word and its tag, not {len(cells)} fields; "
                 "for CoNLL-U, set format"

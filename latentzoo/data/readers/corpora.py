@@ -1,0 +1,167 @@
+"""Read a corpus from a file or a folder."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from latentzoo.data.checks import check_choice
+from latentzoo.data.corpus import Corpus
+from latentzoo.data.readers import counts, documents, files, records, tabular
+from latentzoo.data.readers.documents import Documents, Record
+
+_WITH_COLUMNS = (*tabular.FORMATS, "json", "jsonl")
+FORMATS = ("folder", "lines", *_WITH_COLUMNS, "mallet", *counts.FORMATS)
+_EXTENSIONS = {
+    **tabular.EXTENSIONS,
+    **dict.fromkeys([".txt", ".text", ".cor"], "lines"),
+    ".json": "json",
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    ".mallet": "mallet",
+    **dict.fromkeys([".ldac", ".lda-c", ".blei", ".dat"], "ldac"),
+    ".uci": "uci",
+    **dict.fromkeys([".mm", ".mtx"], "mm"),
+    **dict.fromkeys([".svmlight", ".svm", ".libsvm"], "svmlight"),
+}
+_TEXT_FILES = (".txt", ".text", ".md")
+_MALLET = re.compile(r"([^\t]*)\t([^\t]*)\t(.*)|\s*([^\s,]+)[\s,]+([^\s,]+)(?:[\s,]+(.*))?")
+
+
+def read_corpus(
+    path: files.PathLike,
+    *,
+    format: str | None = None,
+    text_column: str = "text",
+    id_column: str | None = None,
+    keep_columns: str | Sequence[str] | None = None,
+    header: bool = True,
+    sheet: str | None = None,
+    vocabulary: files.PathLike | Sequence[str] | None = None,
+    zero_based: bool | None = None,
+    encoding: str = "utf-8-sig",
+    **options: Any,
+) -> Corpus:
+    """Read a corpus from a folder or a file, plain or compressed with gzip, bzip2, xz or zip.
+
+    Parameters
+    ----------
+    path : path
+    format : str, optional
+        For text, "folder", "lines", "csv", "tsv", "excel", "parquet", "json", "jsonl" or "mallet";
+        for counts, "ldac", "uci", "mm" or "svmlight". By default taken from the extension.
+    text_column : str
+        The column or JSON key that holds the text. Case and outer spaces are ignored.
+    id_column : str, optional
+        The column or key that labels documents. By default "id", if its values are distinct.
+    keep_columns : str or list of str, optional
+        The other columns to keep as ``corpus.metadata``, which is saved with a fit. By default
+        those of numbers, dates and short labels, but none of free text.
+    header : bool
+        Without one, a table's columns are called "1", "2" and so on.
+    sheet : str, optional
+        For Excel. By default the one that has the text column.
+    vocabulary : path or list of str, optional
+        For counts, a word a line. By default ``<file>.vocab`` or ``vocab.txt`` beside the file.
+    zero_based : bool, optional
+        For SVMlight, whether words count from 0. It is needed only if the file does not show it.
+    encoding : str
+        UTF-8 by default, with or without a byte-order mark.
+    **options
+        For text, the options of `Corpus.from_texts`. For counts, those of `Corpus.prune`, and the
+        `ids`, `metadata` and `weights` of `Corpus.from_matrix`.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "notes.csv"
+    >>> _ = path.write_text("id,year,text\\nfirst,2020,Cats chase mice\\nsecond,2021,Mice hide\\n")
+    >>> read_corpus(path).metadata["year"].to_dict()
+    {'first': 2020, 'second': 2021}
+    """
+    path = files.existing(path)
+    format = format or _guess_format(path)
+    check_choice("format", format, FORMATS)
+    keep = [keep_columns] if isinstance(keep_columns, str) else keep_columns
+    keep = keep if keep is None else list(map(str, keep))
+    for name, is_set, formats in [
+        ("id_column", id_column is not None, _WITH_COLUMNS),
+        ("keep_columns", keep, _WITH_COLUMNS),
+        ("header", not header, ("csv", "tsv", "excel")),
+        ("sheet", sheet is not None, ("excel",)),
+        ("vocabulary", vocabulary is not None, counts.FORMATS),
+        ("zero_based", zero_based is not None, ("svmlight",)),
+        ("weights", "weights" in options, counts.FORMATS),
+    ]:
+        if is_set and format not in formats:
+            raise ValueError(
+                f"{name} applies only to {', '.join(formats)}, and {path} is read as {format}"
+            )
+    if keep == []:
+        options.setdefault("metadata", {})
+    if format in counts.FORMATS:
+        return counts.read_counts(
+            path, format, vocabulary, encoding, zero_based=zero_based, **options
+        )
+
+    text_column = str(text_column)
+    roles = text_column, None if id_column is None else str(id_column), keep
+    if format == "folder":
+        found = _read_folder(path, encoding)
+    elif format == "lines":
+        lines = dict(files.filled_lines(path, encoding))
+        found = Documents(list(lines.values()), list(lines))
+    elif format in tabular.FORMATS:
+        grid = tabular.open_grid(
+            path, format, text_column, encoding=encoding, sheet=sheet, header=header
+        )
+        rows = documents.grid_records(grid, text_column)
+        found = documents.gather(rows, grid.where, *roles, grid.decimal)
+    else:
+        if format == "mallet":
+            rows, roles = _mallet_records(path, encoding), ("text", None, None)
+            if "language" not in options:  # as MALLET, whose files are often prepared already
+                options = {"stop_words": [], "min_length": 1} | options
+        else:
+            rows = records.records(path, encoding, text_column, is_lines=format == "jsonl")
+        found = documents.gather(rows, lambda number: f"{path}, line {number}", *roles)
+    if not found.texts:
+        raise ValueError(f"{path} holds no documents")
+    return Corpus.from_texts(**found._asdict() | options)
+
+
+def _guess_format(path: Path) -> str:
+    if path.is_dir():
+        return "folder"
+    if path.name.startswith("docword."):
+        return "uci"
+    if (format := _EXTENSIONS.get(files.extension(path))) is None:
+        raise ValueError(
+            f"cannot tell the format of {path}; set format to one of {', '.join(FORMATS)}"
+        )
+    return format
+
+
+def _read_folder(folder: Path, encoding: str) -> Documents:
+    """Read the text files, or if there are none the files that have no extension."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    visible = list(filter(files.is_visible, names))
+    chosen = [name for name in visible if files.extension(name) in _TEXT_FILES]
+    if not (chosen := chosen or [name for name in visible if not files.extension(name)]):
+        raise ValueError(f"{folder} holds no {', '.join(_TEXT_FILES)} files")
+    texts, unpacked = [], 0
+    for name in chosen:
+        texts.append("".join(text for _, text in files.pieces(folder / name, encoding)))
+        if files.uncompressed(name) != name:
+            files.check_bytes(folder, unpacked := unpacked + len(texts[-1]))
+    parents = [name.parent.as_posix() if name.parent.parts else None for name in chosen]
+    metadata = {"folder": parents} if any(parents) else None
+    return Documents(texts, [name.as_posix() for name in chosen], metadata)
+
+
+def _mallet_records(path: Path, encoding: str) -> Iterator[Record]:
+    if next(files.chunks(path), b"").startswith(b"\xac\xed"):  # a serialised Java object
+        raise ValueError(f"{path} was made by MALLET's import; read the text that it was made from")
+    for number, line in files.filled_lines(path, encoding):
+        if not (fields := _MALLET.fullmatch(line)):
+            raise ValueError(f"{path}, line {number}: expected a name, a label and then the text")
+        name, label, text = fields.groups()[:3] if fields[1] is not None else fields.groups()[3:]
+        yield number, {"id": name, "label": label, "text": text}

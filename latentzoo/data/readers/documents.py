@@ -1,0 +1,148 @@
+"""Gather the texts, ids and other columns of a stream of records."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from latentzoo.data.readers import cells, grids
+from latentzoo.data.readers.grids import Grid
+
+# A label is at most this many words and UTF-8 bytes, or else is a category that many rows share.
+_LABEL_WORDS, _LABEL_BYTES = 4, 60
+_CATEGORY_BYTES, _CATEGORY_ROWS = 200, 10
+
+_CODE = re.compile(r"\s*(\+|0\d|\d{16})")  # as a number it would lose its sign, zeros or last digits
+
+Record = tuple[int, dict[str, Any]]
+
+
+class Documents(NamedTuple):
+    """The arguments of `Corpus.from_texts` that a file gives."""
+
+    texts: list[str]
+    ids: list[Any] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+def grid_records(grid: Grid, text_column: str) -> Iterable[Record]:
+    """Return a table's rows by name. Columns with no name, or with one that repeats, are not."""
+    text = grids.find_column(grid.header, text_column, "text_column", str(grid.path))
+    own = [(at, name) for at, name in enumerate(grid.header) if name]
+    own = [(at, name) for at, name in own if grid.header.count(name) == 1]
+    return (
+        (number, {name: row[at] if at < len(row) else None for at, name in own})
+        for number, row in grid.rows(grid.header.index(text) + 1)
+    )
+
+
+def gather(
+    records: Iterable[Record],
+    where: Callable[[int], str],
+    text_column: str,
+    id_column: str | None,
+    keep_columns: Sequence[str] | None,
+    decimal: str = ".",
+) -> Documents:
+    """Take each record's text, and by default those other columns that hold no free text.
+
+    A column is let go at its first long value, so a second text is never held in memory.
+    """
+    texts: list[str] = []
+    ids: list[Any] = []
+    numbers: list[int] = []
+    columns: dict[str, list[Any]] = {}
+    dropped: set[str] = set()
+    names: list[str] | None = None
+    for number, record in records:
+        if names != list(record):
+            names = list(record)
+            text = grids.find_column(names, text_column, "text_column", where(number))
+            label = next(iter(grids.matches(names, "id")), None)
+            if id_column is not None:
+                label = grids.find_column(names, id_column, "id_column", where(number))
+            others = [name for name in names if name not in (text, label)]
+            if keep_columns is not None:
+                others = [name for one in keep_columns for name in grids.matches(names, one)[:1]]
+        if not isinstance(record[text], str | None):
+            kind = type(record[text]).__name__
+            raise ValueError(f"{where(number)}: {text!r} holds a {kind}, not text")
+        for name in others:
+            if name in dropped:
+                continue
+            if keep_columns is None and _is_long(record[name]):
+                dropped.add(name)
+                columns.pop(name, None)
+                continue
+            column = columns.setdefault(name, [])
+            column[len(column) :] = [None] * (len(texts) - len(column))
+            column[len(texts) :] = [record[name]]
+        texts.append(record[text] or "")
+        ids.append(None if label is None else record[label])
+        numbers.append(number)
+
+    for wanted in keep_columns or () if texts else ():
+        if not grids.matches(list(columns), wanted):
+            grids.find_column(names or [], wanted, "keep_columns", where(numbers[0]))
+    ids = [one.strip() or None if isinstance(one, str) else one for one in ids]
+    if (fault := _id_fault(ids)) is not None:
+        if id_column is not None:
+            raise ValueError(f"{where(numbers[fault[0]])}: {fault[1]}")
+        if keep_columns is None and any(ids) and not any(map(_is_long, ids)):
+            columns = {"id": ids} | columns
+    metadata = {
+        name: as_column(values + [None] * (len(texts) - len(values)), decimal)
+        for name, values in columns.items()
+        if keep_columns is not None or _holds_labels(values)
+    }
+    return Documents(texts, None if fault else ids, metadata)
+
+
+def _id_fault(ids: list[Any]) -> tuple[int, str] | None:
+    """Return the position of the first id that is missing or repeats, and say which it does."""
+    seen = set()
+    for position, one in enumerate(ids):
+        if one is None:
+            return position, "the document has no id"
+        if str(one) in seen:
+            return position, f"the id {one!r} appears more than once"
+        seen.add(str(one))
+    return None
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def _is_long(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) > _CATEGORY_BYTES // 4 and _size(value) > _CATEGORY_BYTES
+    return isinstance(value, list | dict | bytes)
+
+
+def _holds_labels(values: list[Any]) -> bool:
+    texts = [value for value in values if isinstance(value, str) and value.strip()]
+    distinct = set(texts)
+    return len(distinct) * _CATEGORY_ROWS <= len(texts) or all(
+        len(text.split()) <= _LABEL_WORDS and _size(text.strip()) <= _LABEL_BYTES
+        for text in distinct
+    )
+
+
+def as_column(values: list[Any], decimal: str = ".") -> pd.Series:
+    """Return metadata as numbers or ISO 8601 dates where it plainly is that, and else as it is."""
+    column = pd.Series(values, dtype=object)
+    if not cells.is_text(column):
+        return column.infer_objects()
+    column = cells.tidy(column)
+    distinct = column.dropna().unique()
+    try:
+        if len(distinct) and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in distinct):
+            return cells.times(column, "ISO8601", str)
+        if not any(map(_CODE.match, distinct)):
+            numbers = cells.typed(column, decimal, str)
+            return numbers if numbers.dtype.kind in "if" and numbers.count() else column
+    except ValueError:  # ambiguous, and so left as it was written
+        pass
+    return column

@@ -1,0 +1,213 @@
+"""Read sequences, and tables of independent rows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from latentzoo.data.checks import check_choice
+from latentzoo.data.readers import cells, files, grids, symbols, tabular
+from latentzoo.data.sequences import Sequences, Table
+
+FORMATS = (*tabular.FORMATS, "lines", "fasta")
+_EXTENSIONS = {
+    **tabular.EXTENSIONS,
+    **dict.fromkeys([".txt", ".seq"], "lines"),
+    **dict.fromkeys([".fa", ".fasta", ".fna", ".faa", ".fas", ".ffn"], "fasta"),
+}
+
+
+class Columns(NamedTuple):
+    """The columns that were asked of a table."""
+
+    frame: pd.DataFrame  # indexed by the numbers of the rows in the file
+    observed: list[str]
+    roles: dict[str, str]
+    grid: grids.Grid
+
+
+def sequence_format(path: Path, format: str | None, *, has_columns: bool) -> str:
+    """Return the format that is asked for, or else the extension's, or else "csv"."""
+    if format is not None:
+        check_choice("format", format, FORMATS)
+        return format
+    format = _EXTENSIONS.get(files.extension(path), "csv")
+    return "csv" if format == "lines" and has_columns else format
+
+
+def read_sequences(
+    path: files.PathLike,
+    columns: str | Sequence[str] | None = None,
+    *,
+    format: str | None = None,
+    sequence_column: str | None = None,
+    time_column: str | None = None,
+    state_column: str | None = None,
+    time_format: str | None = None,
+    header: bool = True,
+    sheet: str | None = None,
+    separator: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> Sequences:
+    """Read a table with a row for each step, a sequence a line, or FASTA; plain or compressed.
+
+    Parameters
+    ----------
+    path : path
+    columns : str or list of str, optional
+        A table's observations. It may be left out if only one column has no other role.
+    format : {"csv", "tsv", "excel", "parquet", "lines", "fasta"}, optional
+        By default taken from the extension. A ``.txt`` file is "lines" unless a column is named.
+    sequence_column : str, optional
+        Tells which sequence a row belongs to. By default the table is one sequence.
+    time_column : str, optional
+        Numbers or dates to sort each sequence by. By default the rows are in order.
+    state_column : str, optional
+        Known states, with an empty cell where the state is not known.
+    time_format : str, optional
+        Such as ``"%d/%m/%Y"``, where the dates themselves do not show it.
+    header : bool
+        Without one, a table's columns are called "1", "2" and so on.
+    sheet : str, optional
+        For Excel. By default the one that has the columns.
+    separator : str, optional
+        What parts the steps of a line: by default tabs, semicolons, commas or spaces. With ``""``
+        each character is a step.
+    encoding : str
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "visits.csv"
+    >>> _ = path.write_text("day,visits\\n2,7\\n1,3\\n3,NA\\n")
+    >>> read_sequences(path, time_column="day").to_pandas()["visits"].tolist()
+    [3.0, 7.0, nan]
+    """
+    path, is_guess = files.existing(path), format is None and separator is None
+    roles = {
+        "sequence_column": sequence_column,
+        "time_column": time_column,
+        "state_column": state_column,
+    }
+    named = {"columns": columns, **roles, "sheet": sheet, "header": None if header else False}
+    for_tables = [name for name, value in named.items() if value is not None]
+    format = format or (None if separator is None else "lines")
+    format = sequence_format(path, format, has_columns=bool(for_tables))
+    if for_tables and format not in tabular.FORMATS:
+        raise ValueError(f"{for_tables[0]} applies only to tables, and {path} is read as {format}")
+    if separator is not None and format != "lines":
+        raise ValueError(f"separator applies only to lines, and {path} is read as {format}")
+    if time_format is not None and time_column is None:
+        raise ValueError("time_format needs a time_column")
+    if format == "fasta":
+        return symbols.read_fasta(path, encoding)
+    if format == "lines":
+        return symbols.read_lines(path, encoding, separator, is_guess=is_guess)
+
+    frame, chosen, found, grid = read_columns(
+        path, columns, roles, format=format, encoding=encoding, sheet=sheet, header=header
+    )
+    if columns is None and len(chosen) > 1:
+        raise ValueError(
+            f"{path} has the columns {', '.join(map(repr, chosen[:20]))}; say which to model"
+        )
+    is_all_values = len(chosen) == len(list(filter(None, grid.header)))
+    if is_all_values and len(gaps := np.unique(np.diff(frame.index))) > 1:
+        before = frame.index[np.argmax(np.diff(frame.index) > gaps[0])]
+        raise ValueError(
+            f"{grid.where(before + 1)}: a blank row could be a missing step or nothing; write NA "
+            "in it, or delete it"
+        )
+    if (time := found.get("time_column")) is not None and cells.is_text(frame[time]):
+        if time_format is None:
+            frame[time] = cells.typed(frame[time], grid.decimal, grid.where)
+        if cells.is_text(frame[time]) and frame[time].count():
+            frame[time] = cells.times(frame[time], time_format, grid.where)
+    _check_keys(frame, found, grid)
+    return Sequences.from_frame(frame.reset_index(drop=True), chosen, **found)
+
+
+def _check_keys(frame: pd.DataFrame, roles: dict[str, str], grid: grids.Grid) -> None:
+    """Refuse a row that has no sequence or time, or the same ones as another."""
+    keys = [roles[role] for role in ("sequence_column", "time_column") if role in roles]
+    for name in keys:
+        if (is_empty := frame[name].isna()).any():
+            raise ValueError(f"{grid.where(is_empty.idxmax())}: the cell of {name!r} is empty")
+    if "time_column" in roles and (repeats := frame.duplicated(keys)).any():
+        line = repeats.idxmax()
+        raise ValueError(
+            f"{grid.where(line)}: {keys[-1]} {frame[keys[-1]][line]} comes twice in one sequence; "
+            "if there are several sequences, name their sequence_column"
+        )
+
+
+def read_table(
+    path: files.PathLike,
+    columns: str | Sequence[str] | None = None,
+    *,
+    format: str | None = None,
+    header: bool = True,
+    sheet: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> Table:
+    """Read independent rows from CSV, Excel or Parquet: the given columns, or all with a name.
+
+    The options are those of `read_sequences`.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "sizes.csv"
+    >>> _ = path.write_text("height;weight\\n1,82;80\\n1,65;61,5\\n")
+    >>> read_table(path).values.tolist()
+    [[1.82, 80.0], [1.65, 61.5]]
+    """
+    frame, chosen, *_ = read_columns(
+        files.existing(path), columns, {}, format=format, encoding=encoding, sheet=sheet, header=header
+    )
+    return Table.of(frame[chosen].reset_index(drop=True))
+
+
+def read_columns(
+    path: Path,
+    columns: Any,
+    roles: dict[str, Any],
+    *,
+    format: str | None = None,
+    as_text: Sequence[str] = (),
+    strict: bool = False,
+    **options: Any,
+) -> Columns:
+    """Read the observed columns, by default all that have no role, and those that have one.
+
+    Columns of ids, labels and times, and those in `as_text`, stay text: "NA" and "007" are fine
+    names. With `strict`, a minority of words in a column of numbers is always refused.
+    """
+    format = format or tabular.EXTENSIONS.get(files.extension(path), "csv")
+    check_choice("format", format, tabular.FORMATS)
+    listed = columns if pd.api.types.is_list_like(columns) else [columns]
+    wanted = [] if columns is None else list(map(str, listed))
+    roles = {option: str(name) for option, name in roles.items() if name is not None}
+    first = next(iter([*wanted, *roles.values()]), None)
+    grid = tabular.open_grid(path, format, first, short_cells=not as_text, **options)
+    if not (named := list(filter(None, grid.header))):
+        raise ValueError(f"{path} holds no rows")
+    found = {role: grids.find_column(named, name, role, str(path)) for role, name in roles.items()}
+    is_found = options.get("header", True) and format != "parquet" and not wanted
+    if is_found and pd.to_numeric(pd.Series(named), errors="coerce").notna().all():
+        raise ValueError(
+            f"{path} starts with numbers; add a line that names its columns, or set header to false"
+        )
+    rest = wanted or [name for name in named if name not in found.values()]
+    chosen = [grids.find_column(named, name, "the column", str(path)) for name in rest]
+    if not chosen or (frame := grid.frame([*found.values(), *chosen])).empty:
+        raise ValueError(f"{path} holds no observations")
+    texts = [found.get(role) for role in ("sequence_column", "label_column", "time_column")]
+    for name, column in frame.items():
+        if not cells.is_text(column):
+            continue
+        if name in texts or grids.matches(as_text, name):
+            frame[name] = cells.tidy(column)
+        else:
+            frame[name] = cells.typed(column, grid.decimal, grid.where, strict=strict)
+    return Columns(frame, chosen, found, grid)
