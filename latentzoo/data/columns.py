@@ -120,7 +120,7 @@ def _portable_kind(times: Any) -> str:
 
 def index_to_arrays(index: pd.Index) -> dict[str, tuple[str, np.ndarray, dict[str, str]]]:
     """Return an index's levels as variables that netCDF can hold."""
-    variables = {}
+    variables: dict[str, Any] = {}
     for number, name in enumerate(index.names):
         level = index.get_level_values(number)
         attrs = {} if name is None else {"label": str(name)}
@@ -129,8 +129,14 @@ def index_to_arrays(index: pd.Index) -> dict[str, tuple[str, np.ndarray, dict[st
         elif level.inferred_type == "date":
             array, attrs["kind"] = np.array([day.toordinal() for day in level]), "date"
         elif (array := level.to_numpy()).dtype.kind not in "iufb":
-            array, names = pd.factorize(array, use_na_sentinel=False)  # a name can recur millions of times
-            variables[f"names_{number}"] = f"name_{number}", np.array(list(map(str, names)), object), {}
+            array, names = pd.factorize(
+                array, use_na_sentinel=False
+            )  # a name can recur millions of times
+            variables[f"names_{number}"] = (
+                f"name_{number}",
+                np.array(list(map(str, names)), object),
+                {},
+            )
         variables[f"index_{number}"] = "step", array, attrs
     return variables
 

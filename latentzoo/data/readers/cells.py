@@ -22,9 +22,7 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
-_PLAIN = {
-    point: str.maketrans(point, ".", f"{group} '\u2019") for point, group in (".,", ",.")
-}
+_PLAIN = {point: str.maketrans(point, ".", f"{group} '\u2019") for point, group in (".,", ",.")}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 _UNUSUAL = re.compile(r"[^-+.\deE]", re.ASCII)
 

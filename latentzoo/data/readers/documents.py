@@ -13,7 +13,9 @@ from latentzoo.data.readers.grids import Grid
 _LABEL_WORDS, _LABEL_BYTES = 4, 60
 _CATEGORY_BYTES, _CATEGORY_ROWS = 200, 10
 
-_CODE = re.compile(r"\s*(\+|0\d|\d{16})")  # as a number it would lose its sign, zeros or last digits
+_CODE = re.compile(
+    r"\s*(\+|0\d|\d{16})"
+)  # as a number it would lose its sign, zeros or last digits
 
 Record = tuple[int, dict[str, Any]]
 

@@ -88,7 +88,7 @@ def _read(
     weights: bool,
 ) -> Pairs:
     # Arrays that grow in place spare a second copy of everything at the end.
-    columns, total = (array("i"), array("d"), array("q")), 0.0
+    columns, total = [array(kind) for kind in "idq"], 0.0
     for first, block in files.blocks(path, encoding):
         block = rewrite(block)
         try:

@@ -163,7 +163,13 @@ def read_table(
     [[1.82, 80.0], [1.65, 61.5]]
     """
     frame, chosen, *_ = read_columns(
-        files.existing(path), columns, {}, format=format, encoding=encoding, sheet=sheet, header=header
+        files.existing(path),
+        columns,
+        {},
+        format=format,
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
     )
     return Table.of(frame[chosen].reset_index(drop=True))
 

@@ -45,7 +45,9 @@ def read_lines(path: Path, encoding: str, separator: str | None, *, is_guess: bo
         )
     if 0 in lengths:
         raise ValueError(f"{path}, line {list(lines)[lengths.index(0)]}: the sequence is empty")
-    steps = pd.Series(list(itertools.chain(*rows)), np.repeat(list(lines), lengths), object, "steps")
+    steps = pd.Series(
+        list(itertools.chain(*rows)), np.repeat(list(lines), lengths), object, "steps"
+    )
     steps = cells.typed(steps, "," if mark == ";" else ".", lambda line: f"{path}, line {line}")
     values, symbols = columns.to_columns(columns.as_array(steps), None)
     return _labelled(values, symbols, list(lines), lengths)

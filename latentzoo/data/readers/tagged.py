@@ -16,9 +16,10 @@ Line = tuple[int, str]
 
 FORMATS = ("conllu", "columns")
 
-def is_conllu(path: Path) -> bool:
-    """Tell whether a file is named as CoNLL-U."""
-    return files.extension(path) == ".conllu"
+
+def is_tagged(path: Path, format: str | None) -> bool:
+    """Tell whether a format, or failing that a file's name, is one of tagged sentences."""
+    return format in FORMATS if format else files.extension(path) == ".conllu"
 
 
 def read_tagged(
@@ -50,7 +51,7 @@ def read_tagged(
     Sequences(2 sequences, 3 steps, 3 symbols, 3 labelled)
     """
     path = files.existing(path)
-    format = format or ("conllu" if is_conllu(path) else "columns")
+    format = format or ("conllu" if is_tagged(path, None) else "columns")
     check_choice("format", format, FORMATS)
     check_choice("tag", tag, ("upos", "xpos", "deprel"))
     numbered: Iterable[Line] = enumerate(files.lines(path, encoding), 1)
@@ -106,9 +107,10 @@ def _without_comments(path: Path, lines: list[Line]) -> Iterator[Line]:
     tags = {cells[1] for cells in map(_fields, words) if cells[1:]}
     for number, line in lines:
         if line.startswith("#") and len(cells := _fields(line)) > 1:
-            if len(cells) > 2 or not tags or (is_tabbed and "\t" not in line.strip(" \t")):
+            is_unlike_words = "\t" not in line.strip(" \t") and words and (is_tabbed or not tags)
+            if len(cells) > 2 or is_unlike_words:
                 continue
-            if not is_tabbed and cells[1] not in tags and cells[1] != cells[1].upper():
+            if "\t" not in line and cells[1] not in tags and cells[1] != cells[1].upper():
                 raise ValueError(
                     f"{path}, line {number}: {line!r} could be a comment, or a word and its tag; "
                     "part words from their tags with tabs"
