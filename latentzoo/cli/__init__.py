@@ -10,7 +10,7 @@ import typer
 import latentzoo as lz
 from latentzoo.cli import check, demo, labels, sequences, topics
 from latentzoo.cli.common import Seed, option, with_options, write_csv
-from latentzoo.cli.reading import reading_options
+from latentzoo.cli.reading import column_options, read_like, reading_options
 
 app = typer.Typer(
     help="Fit topic and sequence models, and check that their samplers are right.",
@@ -49,7 +49,7 @@ def show(file: FitPath, words: Annotated[int, option("Words or features to a lin
 
 
 @app.command()
-@with_options(reading=reading_options, columns=sequences.column_options)
+@with_options(reading=reading_options, columns=column_options)
 def predict(
     file: FitPath,
     path: DataPath,
@@ -75,12 +75,12 @@ def predict(
     elif isinstance(fit.data, lz.Examples) or labels.is_tagger(fit):
         table = labels.predict(fit, path, reading)
     else:
-        table = sequences.predict(fit, sequences.read_like(fit, path, columns), steps)
+        table = sequences.predict(fit, read_like(fit.data, path, columns), steps)
     write_csv(table, out)
 
 
 @app.command()
-@with_options(reading=reading_options, columns=sequences.column_options)
+@with_options(reading=reading_options, columns=column_options)
 def score(
     file: FitPath,
     path: DataPath,
@@ -100,7 +100,7 @@ def score(
         roles = {"label_column": label_column, "weight_column": weight_column}
         scores = labels.score(fit, path, reading, tag, **roles)
     else:
-        scores = {"score": fit.score(sequences.read_like(fit, path, columns))}
+        scores = {"score": fit.score(read_like(fit.data, path, columns))}
     for name, value in scores.items():
         print(f"{name}: {value:.8g}")
 

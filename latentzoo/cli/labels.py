@@ -18,6 +18,7 @@ from latentzoo.cli.common import (
     option,
     with_options,
 )
+from latentzoo.cli.reading import table_options, table_part
 
 Tag = Annotated[str, option("The CoNLL-U column: upos, xpos or deprel.", "Reading")]
 LabelColumn = Annotated[str, option("The column of labels.", "Reading")]
@@ -26,32 +27,23 @@ PriorScale = Annotated[float | None, option("The weights' prior standard deviati
 
 
 def _read_rows(
-    path: Path, columns: Any, encoding: str, text: str | None, categories: Any = (), **roles: Any
+    path: Path, columns: Any, table: Any, text: str | None, categories: Any = (), **roles: Any
 ) -> Any:
-    """Return a CSV file's features, then its columns that have each role."""
-    import pandas as pd
-
-    from latentzoo.data.sequence_readers import read_columns
+    """Return a table's features, then its columns that have each role."""
+    from latentzoo.data.readers.series import read_columns
 
     wanted = [] if text is None else [text]
-    frame, chosen, found = read_columns(
-        path, columns or wanted, roles, encoding, [*wanted, *categories]
+    # Unless strict, a column of measurements with a stray cell would quietly become categories.
+    frame, chosen, found, _ = read_columns(
+        path, columns or wanted, roles, as_text=[*wanted, *categories], strict=True, **table
     )
-    for name in (name for name in chosen if frame[name].dtype.kind not in "iuf"):
-        cells = frame[name].dropna()
-        odd = cells[pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()]
-        # A column of measurements with a stray cell would quietly become categories.
-        if text is None and name not in categories and 0 < 2 * odd.nunique() < cells.nunique() - 2:
-            raise ValueError(
-                f"{path}, line {odd.index[0]}: {odd.iloc[0]!r} is among the numbers of {name!r}"
-            )
     features = frame[chosen] if text is None else frame[chosen[0]].fillna("").tolist()
     return features, *(frame[found[role]].to_numpy() if role in found else None for role in roles)
 
 
-@with_options(engine=engine_options)
+@with_options(engine=engine_options, table=table_options)
 def fit_maxent(
-    path: Annotated[Path, typer.Argument(help="A CSV file with a row for each example.")],
+    path: Annotated[Path, typer.Argument(help="A table with a row for each example.")],
     out: Out,
     label_column: LabelColumn = "label",
     column: Columns = None,
@@ -61,9 +53,9 @@ def fit_maxent(
     weight_column: WeightColumn = None,
     prior_scale: PriorScale = None,
     seed: Seed = 0,
-    encoding: Encoding = "utf-8-sig",
     *,
     engine: Any,
+    table: Any,
 ) -> None:
     """Fit a maximum-entropy classifier, by default to every other column."""
     if column and text_column:
@@ -71,7 +63,7 @@ def fit_maxent(
     model = lz.MaxEnt(**given(prior_scale=prior_scale))
     check_out(out)
     roles = {"label_column": label_column, "weight_column": weight_column}
-    rows, labels, weights = _read_rows(path, column, encoding, text_column, **roles)
+    rows, labels, weights = _read_rows(path, column, table, text_column, **roles)
     finish(model, model.examples(rows, labels).weighted(weights), engine, seed, out, show)
 
 
@@ -122,11 +114,11 @@ def show(fit: Any, num_features: int = 10) -> None:
 def _rows_for(fit: Any, path: Path, reading: dict[str, Any], **roles: Any) -> Any:
     data = fit.data
     if data.kind == "corpus":
-        return _read_rows(path, None, reading["encoding"], reading["text_column"], **roles)
+        return _read_rows(path, None, table_part(reading), reading["text_column"], **roles)
     if data.kind != "table":
         raise ValueError(f"this fit's features came from a {data.kind}, so not from CSV columns")
     columns = [*data.numbers, *data.categories]
-    rows, *rest = _read_rows(path, columns, reading["encoding"], None, data.categories, **roles)
+    rows, *rest = _read_rows(path, columns, table_part(reading), None, data.categories, **roles)
     return rows.set_axis(columns, axis=1), *rest
 
 

@@ -10,7 +10,6 @@ import latentzoo as lz
 from latentzoo.cli import labels
 from latentzoo.cli.common import (
     Columns,
-    Encoding,
     Out,
     Seed,
     check_out,
@@ -20,29 +19,17 @@ from latentzoo.cli.common import (
     option,
     with_options,
 )
+from latentzoo.cli.reading import column_options, table_options
 
-CsvPath = Annotated[Path, typer.Argument(help="A CSV file with a row for each observation.")]
+DataPath = Annotated[
+    Path, typer.Argument(help="A table with a row for each observation, or a file of sequences.")
+]
 Covariance = Annotated[str | None, option("full, the default; tied, diagonal or spherical.")]
 Emission = Annotated[
     str | None, option("gaussian, the default; poisson, categorical or multinomial.")
 ]
 
 _MOST_SHOWN = 30
-
-
-def column_options(
-    column: Columns = None,
-    sequence_column: Annotated[
-        str | None, option("The column that tells sequences apart.", "Reading")
-    ] = None,
-    time_column: Annotated[
-        str | None, option("The column to sort each sequence by.", "Reading")
-    ] = None,
-    encoding: Encoding = "utf-8-sig",
-) -> dict[str, Any]:
-    """Return the options of `read_sequences`."""
-    roles = given(sequence_column=sequence_column, time_column=time_column)
-    return {"columns": column, "encoding": encoding, **roles}
 
 
 def _family(emission: str | None, covariance: str | None) -> Any:
@@ -53,7 +40,7 @@ def _family(emission: str | None, covariance: str | None) -> Any:
 
 @with_options(engine=engine_options, columns=column_options)
 def fit_hmm(
-    path: CsvPath,
+    path: DataPath,
     out: Out,
     states: Annotated[int | None, option("The number of states: 2, or one for each tag.")] = None,
     emission: Emission = None,
@@ -63,21 +50,18 @@ def fit_hmm(
     stop: Annotated[bool, option("Model where sequences end.")] = False,
     seed: Seed = 0,
     state_column: Annotated[str | None, option("The column of known states.", "Reading")] = None,
-    format: Annotated[
-        str | None, option("For tagged sentences, conllu or columns.", "Reading")
-    ] = None,
     tag: labels.Tag = "upos",
     *,
     engine: Any,
     columns: Any,
 ) -> None:
     """Fit a hidden Markov model, or to tagged sentences a tagger. Ctrl-C saves what is found."""
-    from latentzoo.data.tagged import is_conllu
+    from latentzoo.data.readers.tagged import is_tagged
 
     family, size = _family(emission, covariance), 2
     check_out(out)
-    if format is not None or is_conllu(path):
-        data = labels.read_training(path, format, tag, columns["encoding"])
+    if is_tagged(path, columns["format"]):
+        data = labels.read_training(path, columns["format"], tag, columns["encoding"])
         family, size = emission or "categorical", len(data.state_names)
     else:
         data = lz.read_sequences(path, state_column=state_column, **columns)
@@ -97,7 +81,7 @@ def fit_hmm(
 
 @with_options(engine=engine_options, columns=column_options)
 def fit_hdp_hmm(
-    path: CsvPath,
+    path: DataPath,
     out: Out,
     max_states: Annotated[int, option("More states than the data need.")] = 20,
     emission: Emission = None,
@@ -116,7 +100,7 @@ def fit_hdp_hmm(
 
 @with_options(engine=engine_options, columns=column_options)
 def fit_markov_chain(
-    path: CsvPath,
+    path: DataPath,
     out: Out,
     order: Annotated[int, option("How many earlier states the next depends on.")] = 1,
     concentration: Annotated[float | None, option("The prior's weight on each move.")] = None,
@@ -131,22 +115,22 @@ def fit_markov_chain(
     finish(model, lz.read_sequences(path, **columns), engine, seed, out, show)
 
 
-@with_options(engine=engine_options)
+@with_options(engine=engine_options, table=table_options)
 def fit_gaussian_mixture(
-    path: CsvPath,
+    path: DataPath,
     out: Out,
     components: Annotated[int, option("The number of components.")] = 2,
     covariance: Covariance = None,
     seed: Seed = 0,
     column: Columns = None,
-    encoding: Encoding = "utf-8-sig",
     *,
     engine: Any,
+    table: Any,
 ) -> None:
     """Fit a Gaussian mixture, by default to every column. Ctrl-C saves what has been found."""
     model = lz.GaussianMixture(components, covariance=covariance)
     check_out(out)
-    finish(model, lz.read_table(path, column, encoding=encoding), engine, seed, out, show)
+    finish(model, lz.read_table(path, column, **table), engine, seed, out, show)
 
 
 def show(fit: Any) -> None:
@@ -166,16 +150,6 @@ def _table(values: Any) -> str:
         else values.to_series().to_frame("").T
     )
     return table.to_string(float_format="{:.5g}".format, max_rows=_MOST_SHOWN, max_cols=_MOST_SHOWN)
-
-
-def read_like(fit: Any, path: Path, options: dict[str, Any]) -> Any:
-    """Read new data. The columns and their roles default to the fit's."""
-    columns, encoding = options["columns"] or fit.data.features, options["encoding"]
-    if isinstance(fit.data, lz.Table):
-        return lz.read_table(path, columns, encoding=encoding)
-    own = zip(("sequence_column", "time_column"), fit.data.roles, strict=True)
-    roles = {role: options.get(role, name) or None for role, name in own}
-    return lz.read_sequences(path, columns, encoding=encoding, **roles)
 
 
 def predict(fit: Any, data: Any, steps: int | None) -> Any:
