@@ -61,7 +61,7 @@ def predict(
     columns: Any,
 ) -> None:
     """Write new data's topic proportions, states, labels or forecasts as CSV."""
-    from latentzoo.inference.storage import is_saved_fit
+    from latentzoo.inference.storage import stamp_of as is_saved_fit
 
     if out is not None and out.is_file() and (out.samefile(path) or is_saved_fit(out)):
         raise ValueError(f"--out would overwrite {out}, which is the input or a saved fit")

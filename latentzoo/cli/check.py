@@ -36,10 +36,11 @@ def check(
 ) -> None:
     """Check every engine against the others. Exit with 1 unless all the exact ones pass."""
     from latentzoo.data.checks import whole_number
+    from latentzoo.data.outputs import check_writable
     from latentzoo.inference.chains import num_cores
-    from latentzoo.inference.storage import check_writable, is_saved_fit
+    from latentzoo.inference.storage import stamp_of as is_saved_fit
 
-    if json_path is not None and is_saved_fit(check_writable(json_path)):
+    if json_path is not None and is_saved_fit(check_writable(json_path, overwrite=True)):
         raise ValueError(f"--json would overwrite {json_path}, which is a saved fit")
     workers = min(4, num_cores()) if workers is None else whole_number("--workers", workers)
     spawn = multiprocessing.get_context("spawn")

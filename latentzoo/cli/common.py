@@ -95,9 +95,10 @@ def engine_options(
 
 def check_out(out: Path) -> None:
     """Refuse, before any work is done, to save a fit over anything but an earlier one."""
-    from latentzoo.inference.storage import check_writable, is_saved_fit
+    from latentzoo.data.outputs import check_writable
+    from latentzoo.inference.storage import stamp_of as is_saved_fit
 
-    target = check_writable(out)
+    target = check_writable(out, overwrite=True)
     if target.exists() and target.stat().st_size and not is_saved_fit(target):
         raise ValueError(f"{out} exists and is not a saved fit; choose another --out")
 
@@ -108,7 +109,7 @@ def finish(
     """Fit a model with the engine that ``engine(model, data)`` returns, then save and print it."""
     model, data, _ = model.prepare(data, None, None)
     fit = model.fit(data, engine(model, data), seed=seed)
-    fit.save(out)
+    fit.save(out, overwrite=True)
     show(fit)
     if fit.ended == "interrupted":
         raise typer.Exit(_INTERRUPTED)

@@ -6,7 +6,7 @@ Chains take turns on the executor, so they are equally far along whenever the ru
 import copy
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -53,6 +53,13 @@ class Schedule(NamedTuple):
         return max(0, sweeps - self.warmup) // self.thin
 
 
+class Saver(NamedTuple):
+    """How an engine makes checkpoints: when one is due, it hands over a maker of its chains."""
+
+    is_due: Callable[[], bool] = lambda: False
+    save: Callable[[Callable[[], list[Chain]]], None] = lambda _: None
+
+
 class Options(NamedTuple):
     """What the caller of ``fit`` chooses, beyond the engine."""
 
@@ -60,6 +67,16 @@ class Options(NamedTuple):
     executor: Executor | None = None
     progress: bool | None = None
     init: Arrays | None = None
+    earlier: Sequence[Chain] = ()  # of a fit that is being resumed
+    saver: Saver = Saver()
+
+    def through(self, results: Callable[[list[Chain], str], list[Chain]]) -> "Options":
+        """Return options whose checkpoints hold ``results(chains, how they ended)``."""
+
+        def save(make: Callable[[], list[Chain]]) -> None:
+            self.saver.save(lambda: results(make(), "interrupted"))
+
+        return self._replace(saver=self.saver._replace(save=save))
 
 
 def chain_key(seed: int, chain: int) -> int:
@@ -125,37 +142,35 @@ class _Running:
             self.trace.append(draw.values)
             self.stats.append(draw.stats)
 
-    def finish(self) -> Chain:
-        saved = self.sampler.save(self.state)
-        if not self.trace:
-            # Stopped in warm-up: show where it got to, and leave that out of `saved`.
-            saved = copy.deepcopy(saved)
-            state, draw = self.sampler.draw(self.state, bool(self.sampler.snapshot_bytes))
-            self.record(state, self.done, [draw])
+    def results(self) -> Chain:
+        """Return the chain so far, leaving it fit to go on."""
+        saved, shown = self.sampler.save(self.state), self
+        if not self.trace:  # in the warm-up, a draw from a copy shows where it has got to
+            shown = _Running(self.sampler, self.schedule, self.key, None)
+            state = self.sampler.init(self.key, copy.deepcopy(saved))
+            state, draw = self.sampler.draw(state, bool(self.sampler.snapshot_bytes))
+            shown.record(state, self.done, [draw])
         return Chain(
-            trace=stack(self.trace),
-            stats=stack(self.stats),
-            means=self.sampler.means(self.state),
-            snapshots=self.snapshots.arrays(),
-            kept=np.array(self.snapshots.draws, int),
+            trace=stack(shown.trace),
+            stats=stack(shown.stats),
+            means=self.sampler.means(shown.state),
+            snapshots=shown.snapshots.arrays(),
+            kept=np.array(shown.snapshots.draws, int),
             state=saved,
             sweeps=self.done,
         )
 
 
 def run_chains(
-    title: str,
-    sampler: Sampler,
-    schedule: Schedule,
-    starts: Sequence[Chain | None],
-    options: Options,
+    title: str, sampler: Sampler, schedule: Schedule, count: int, options: Options
 ) -> tuple[list[Chain], str]:
-    """Run a chain from each start, new or earlier. Returns them, and how the run ended."""
+    """Run `count` chains, new or earlier. Returns them, and how the run ended."""
+    starts: Sequence[Chain | None] = options.earlier or [None] * count
     chains = [
         _Running(sampler, schedule, chain_key(options.seed, number), start)
         for number, start in enumerate(starts)
     ]
-    goal = schedule.sweeps_for(schedule.draws)
+    goal, saver = schedule.sweeps_for(schedule.draws), options.saver
     total = sum(goal - chain.done for chain in chains)
     with monitor(title, total, "sweep", options.progress) as watch, pool(options) as executor:
         pending = {chain.submit(executor): chain for chain in chains}
@@ -165,11 +180,26 @@ def run_chains(
                 before = chain.done
                 chain.record(*future.result())
                 watch.bar.update(chain.done - before)
-                if chain.done < goal and not watch.interrupted:
+                if chain.done < goal and not watch.interrupted and not saver.is_due():
                     pending[chain.submit(executor)] = chain
+            # A turn consumes its state, so a checkpoint waits until no turn is under way.
+            if not (pending or watch.interrupted) and any(c.done < goal for c in chains):
+                saver.save(lambda: [chain.results() for chain in chains])
+                pending = {chain.submit(executor): chain for chain in chains if chain.done < goal}
     ended = "completed" if all(chain.done == goal for chain in chains) else "interrupted"
     # Let go of each chain's working state before making the next one's results.
-    return [chains.pop(0).finish() for _ in starts], ended
+    return [chains.pop(0).results() for _ in starts], ended
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """Rename arrays, so that they can share a chain's `state` with others."""
+    return {f"{prefix}.{name}": np.asarray(array) for name, array in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """Pick out the arrays that `prefixed` renamed, under their own names."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): x for name, x in arrays.items() if name.startswith(start)}
 
 
 def row(arrays: Arrays, index: Any) -> Arrays:

@@ -1,13 +1,21 @@
 """Run EM from several starts, a fraction of a second at a time, and keep the best."""
 
 import time
-from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, wait
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentzoo.inference.chains import TURN_SECONDS, Chain, Options, chain_key, num_cores, pool
+from latentzoo.inference.chains import (
+    TURN_SECONDS,
+    Chain,
+    Options,
+    chain_key,
+    num_cores,
+    pool,
+    prefixed,
+    unprefixed,
+)
 from latentzoo.inference.monitor import Monitor, monitor
 from latentzoo.inference.protocols import Arrays, Climber
 
@@ -30,6 +38,20 @@ class Run(NamedTuple):
     def is_over(self, gain: float) -> bool:
         """Tell whether it has settled or has no iterations left."""
         return self.following is None or self.has_settled(gain)
+
+    def arrays(self) -> Arrays:
+        """Return it as plain arrays."""
+        own = {"history": np.array(self.history), "finished": np.array(self.finished)}
+        return own | prefixed("params", self.params) | prefixed("following", self.following or {})
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Run":
+        """Undo `arrays`."""
+        params, following = (
+            {name: array[()] for name, array in unprefixed(part, arrays).items()}
+            for part in ("params", "following")
+        )
+        return cls(params, arrays["history"].tolist(), following or None, bool(arrays["finished"]))
 
 
 def advance(climber: Climber, run: Run, most: int, gain: float, seconds: float = np.inf) -> Run:
@@ -60,34 +82,62 @@ def _turn(climber: Climber, run: Any, seed: int, most: int, gain: float) -> Run:
     return advance(climber, run, most, gain, TURN_SECONDS)
 
 
-def _together(
-    executor: Executor, watch: Monitor, width: int, runs: Sequence[Any], *fixed: Any
-) -> tuple[Run, np.ndarray]:
-    """Advance runs, or restarts given by number, `width` at a time. Ctrl-C drops those not begun.
+class _Restarts:
+    """The restarts that are under way, and the best of those that have been compared."""
 
-    Returns the best, which is the only one kept, and the objective of each.
-    """
-    (climber, *rest), waiting = fixed, list(enumerate(runs))[::-1]
-    best: Any = None
-    pending: dict[Any, int] = {}
-    heights = {}
-    while pending or waiting:
-        while waiting and len(pending) < width:
-            number, run = waiting.pop()
-            pending[executor.submit(_turn, climber, run, *rest)] = number
-        for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:
-            number, run = pending.pop(future), future.result()
-            if not (run.is_over(rest[-1]) or watch.interrupted):
-                waiting.append((number, run))
-                continue
-            watch.bar.update()
-            heights[number] = run.history[-1]
-            if best is None or (heights[number], -number) > best[0]:
-                best = (heights[number], -number), run
-        if watch.interrupted and best is not None:
-            waiting = []
-            pending = {future: n for future, n in pending.items() if not future.cancel()}
-    return best[1], np.array([heights[number] for number in sorted(heights)])
+    def __init__(self, climber: Climber, count: int, most: int, options: Options) -> None:
+        self._climber, self._most, self._options = climber, most, options
+        saved = options.earlier[0].state if options.earlier else {}
+        self.compared = saved.get("compared", np.zeros(count, bool)).copy()
+        self._heights = np.zeros(len(self.compared))
+        self._heights[self.compared] = saved.get("restarts", ())
+        self.runs = {int(n): Run.of(unprefixed(f"run_{n}", saved)) for n in saved.get("runs", ())}
+
+    def _compare(self, number: int) -> None:
+        if not self.compared[number]:
+            self.compared[number], self._heights[number] = True, self.runs[number].history[-1]
+            rivals = [n for n in self.runs if self.compared[n]]
+            for loser in sorted(rivals, key=lambda n: (self._heights[n], -n))[:-1]:
+                del self.runs[loser]
+
+    def advance(
+        self, numbers: list[int], gain: float, width: int, executor: Executor, watch: Monitor
+    ) -> None:
+        """Advance these restarts, `width` at a time, until they are over or Ctrl-C is pressed."""
+        waiting, options = numbers[::-1], self._options
+        pending: dict[Any, int] = {}
+        while pending or waiting:
+            while waiting and len(pending) < width:
+                number = waiting.pop()
+                arguments = self.runs.get(number, number), options.seed, self._most, gain
+                pending[executor.submit(_turn, self._climber, *arguments)] = number
+            for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:
+                self.runs[number := pending.pop(future)] = future.result()
+                if self.runs[number].is_over(gain):
+                    watch.bar.update()
+                    self._compare(number)
+                else:
+                    waiting.append(number)
+            if self.runs and watch.interrupted:
+                waiting = []
+                pending = {future: n for future, n in pending.items() if not future.cancel()}
+            elif self.runs and (pending or waiting) and options.saver.is_due():
+                options.saver.save(lambda: [self.chain(unfinished=True)])
+
+    @property
+    def best(self) -> Run:
+        """The highest restart so far."""
+        return self.runs[max(self.runs, key=lambda n: (self.runs[n].history[-1], -n))]
+
+    def chain(self, unfinished: bool) -> Chain:
+        """Return the best as a chain of one draw, with what an unfinished search needs to go on."""
+        trace = {name: np.asarray(value)[None] for name, value in self.best.params.items()}
+        state = {"history": np.array(self.best.history), "restarts": self._heights[self.compared]}
+        if unfinished:
+            state |= {"compared": self.compared, "runs": np.array(list(self.runs))}
+            for number, run in self.runs.items():
+                state |= prefixed(f"run_{number}", run.arrays())
+        return Chain(trace, {}, {}, state=state)
 
 
 def climb(
@@ -100,13 +150,12 @@ def climb(
     rough: float = _ROUGH,
 ) -> tuple[Chain, str]:
     """Return the best restart as a chain of one draw, and how it ended."""
-    gain, fixed = tolerance * climber.num_observations, (climber, options.seed, most)
+    gain, search = tolerance * climber.num_observations, _Restarts(climber, restarts, most, options)
+    left = np.flatnonzero(~search.compared).tolist()
     width = restarts if options.executor else num_cores()
-    with monitor(title, restarts + 1, "run", options.progress) as watch, pool(options) as executor:
-        best, heights = _together(executor, watch, width, range(restarts), *fixed, rough * gain)
+    with monitor(title, len(left) + 1, "run", options.progress) as watch, pool(options) as executor:
+        search.advance(left, rough * gain, width, executor, watch)
         if not watch.interrupted:
-            best = _together(executor, watch, 1, [best], *fixed, gain)[0]
-    ended = "converged" if best.has_settled(gain) else "ran out of iterations"
-    trace = {name: np.asarray(value)[None] for name, value in best.params.items()}
-    state = {"history": np.array(best.history), "restarts": heights}
-    return Chain(trace, {}, {}, state=state), "interrupted" if watch.interrupted else ended
+            search.advance(list(search.runs), gain, 1, executor, watch)
+    ended = "converged" if search.best.has_settled(gain) else "ran out of iterations"
+    return search.chain(watch.interrupted), "interrupted" if watch.interrupted else ended

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
@@ -14,13 +13,16 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data.checks import check_choice, whole_number
+from latentzoo.data.outputs import PathLike
 from latentzoo.inference import diagnostics, storage
 from latentzoo.inference.chains import Chain, Options, row
+from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import Draws
 from latentzoo.inference.engines import EM, MAP, VI, Direct, Engine, Gibbs, Given
 from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import align_chains, match, reorder
+from latentzoo.inference.running import begin_checkpoint, run
 from latentzoo.inference.trust import describe
 
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
@@ -43,6 +45,7 @@ class Fit:
     """
 
     advice = "You can trust this fit: it is the exact posterior."  # if the engine is `Direct`
+    stamps: frozenset[str] = frozenset()  # of the files that it was read from or written to
     _units: ClassVar[tuple[str, ...]] = ()  # that `to_arviz` can give log-likelihoods for
 
     def __init__(
@@ -284,23 +287,46 @@ class Fit:
         raise NotImplementedError
 
     def resume(
-        self, *, draws: int, executor: Executor | None = None, progress: bool | None = None
+        self,
+        *,
+        draws: int | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
     ) -> Self:
-        """Return a Gibbs fit with `draws` more draws a chain, equal to one unbroken run."""
-        if not isinstance(self.engine, Gibbs):
-            raise ValueError(f"only a Gibbs fit can be resumed, not a {type(self.engine).__name__}")
-        taken = self.engine.schedule.draws_after(max(chain.sweeps for chain in self.chains))
-        engine = dataclasses.replace(self.engine, draws=taken + whole_number("draws", draws))
-        options = Options(self.seed, executor, progress)
-        chains, ended = engine.run(self.model, self.data, options, self.chains)
-        return type(self)(self.model, self.data, engine, self.seed, chains, ended)
+        """Finish an interrupted run, or lengthen a Gibbs one. The result is an unbroken run's.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+        Parameters
+        ----------
+        draws : int, optional
+            For Gibbs, how many more draws each chain takes. By default the run goes on to where it
+            was to end, so a finished fit is returned as it is.
+        checkpoint, executor, progress
+            As for ``fit``. The checkpoint may be the file that this fit came from.
+        """
+        engine: Any = self.engine
+        if draws is not None:
+            if not isinstance(engine, Gibbs):
+                raise ValueError(f"only a Gibbs fit can take more draws, not one by {engine!r}")
+            taken = engine.schedule.draws_after(max(chain.sweeps for chain in self.chains))
+            engine = dataclasses.replace(engine, draws=taken + whole_number("draws", draws))
+        saving = begin_checkpoint(checkpoint, self.stamps)
+        if draws is None and self.ended != "interrupted":
+            if saving is not None:
+                saving.save(lambda: self)
+            return self
+        if not engine.resumable:
+            raise ValueError(f"a run of {engine!r} cannot be resumed; fit the model again")
+        options = Options(self.seed, executor, progress, earlier=self.chains)
+        return run(self.model, self.data, engine, options, saving)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the fit to one netCDF file, which `latentzoo.load` reads.
 
         The file holds the data: for a corpus, each document's words in order but not the raw text.
+        A file that is at `path` already is replaced only with `overwrite`.
         """
-        storage.write(self, path)
+        storage.write(self, path, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return describe(self)

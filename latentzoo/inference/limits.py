@@ -30,3 +30,9 @@ def refuse_many_draws(parameters: int, draws: int) -> None:
             f"{draws:,} draws of {parameters:,} parameters would take over 1 GiB; "
             f"ask for at most {MAX_DRAW_BYTES // (8 * parameters):,} in all"
         )
+
+
+def refuse_many_monitored(model: Any, data: Any, draws: int) -> None:
+    """Refuse a run whose draws of the monitored variables would be too many to keep."""
+    size_of = sizes(model, data)
+    refuse_many_draws(sum(size_of[name] for name in model.monitored), draws)

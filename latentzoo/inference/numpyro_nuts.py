@@ -20,8 +20,11 @@ from latentzoo.inference.chains import (
     Options,
     Schedule,
     chain_key,
+    prefixed,
     row,
     run_chains,
+    stack,
+    unprefixed,
 )
 from latentzoo.inference.log_gamma import reparameterise
 from latentzoo.inference.numpyro_sites import latent_sites, tracing, unconstrained
@@ -163,7 +166,13 @@ class _NoUTurn:
 
     def init(self, key: int, saved: Arrays | None) -> _State:
         with jax.enable_x64(True):
-            return _State(self._begin(self._constants, *self._start(key)), [])
+            if saved is None:
+                return _State(self._begin(self._constants, *self._start(key)), [])
+            shape = self._begin.out_tree
+            leaves = [jnp.asarray(saved[f"kernel.{n}"]) for n in range(shape.num_leaves)]
+        values, stats = unprefixed("values", saved), unprefixed("stats", saved)
+        *ahead, current = ((row(values, i), row(stats, i)) for i in range(len(stats["lp"])))
+        return _State(jax.tree.unflatten(shape, leaves), ahead, current)
 
     def step(self, state: _State, key: int, sweeps: range) -> _State:
         for _ in sweeps:
@@ -187,8 +196,10 @@ class _NoUTurn:
     def means(self, state: Any) -> Arrays:
         return {}
 
-    def save(self, state: Any) -> Arrays:
-        return {}
+    def save(self, state: _State) -> Arrays:
+        leaves = {str(n): leaf for n, leaf in enumerate(jax.tree.leaves(state.kernel))}
+        values, stats = map(stack, zip(*state.ahead, state.current, strict=True))
+        return prefixed("kernel", leaves) | prefixed("values", values) | prefixed("stats", stats)
 
 
 def nuts(
@@ -203,4 +214,4 @@ def nuts(
     declaration = reparameterise(model.to_numpyro(data))
     by_key = {chain_key(options.seed, number): start for number, start in enumerate(starts)}
     sampler = _NoUTurn(declaration, by_key, schedule.warmup, target_accept)
-    return run_chains("NUTS", sampler, schedule, [None] * len(starts), options)
+    return run_chains("NUTS", sampler, schedule, len(starts), options)

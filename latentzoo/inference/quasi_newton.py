@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import optax
 
+from latentzoo.inference.chains import Chain, Options
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import Objective
 
@@ -23,13 +24,20 @@ _compiled_start, _moved = jax.jit(_LBFGS.init), jax.jit(lambda x, d, step: x - s
 
 
 def maximise(
-    objective: Objective, most: int, tolerance: float, progress: bool | None
-) -> tuple[np.ndarray, np.ndarray, str]:
-    """Return the best point, the objective at each iteration, and how the run ended.
+    objective: Objective, most: int, tolerance: float, options: Options
+) -> tuple[Chain, str]:
+    """Return the best point as a chain of one draw, and how the run ended.
 
     It has converged when a step promises to gain less than `tolerance` times the objective.
     """
-    with jax.enable_x64(True), monitor("MAP", most, "iteration", progress) as watch:
+    before = options.earlier[0].state["history"][:-1].tolist() if options.earlier else []
+    most -= len(before)
+
+    def so_far() -> list[Chain]:
+        trace = {name: value[None] for name, value in objective.params(np.asarray(point)).items()}
+        return [Chain(trace, {}, {}, state={"history": np.array(before + history)})]
+
+    with jax.enable_x64(True), monitor("MAP", most, "iteration", options.progress) as watch:
         point = jax.device_put(objective.start)
         (loss, gradient), memory = objective.loss(point), _compiled_start(point)
         history, ended = [-float(loss)], "ran out of iterations"
@@ -49,4 +57,6 @@ def maximise(
             point = tried
             history.append(-float(loss))
             watch.bar.update()
-        return np.asarray(point), np.array(history), "interrupted" if watch.interrupted else ended
+            if options.saver.is_due():
+                options.saver.save(so_far)
+        return so_far()[0], "interrupted" if watch.interrupted else ended

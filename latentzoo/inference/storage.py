@@ -2,8 +2,7 @@
 
 import dataclasses
 import json
-import os
-import uuid
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from latentzoo._version import __version__
+from latentzoo.data.outputs import PathLike, writing
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import ENGINES
 from latentzoo.inference.protocols import Arrays
@@ -51,30 +51,17 @@ def _dataset(arrays: Arrays) -> xr.Dataset:
     )
 
 
-def check_writable(path: str | os.PathLike[str]) -> Path:
-    """Return where a fit saved to `path` would go, or raise an OSError that says why it cannot."""
-    target = Path(path).expanduser().resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; give a file name")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"the folder {target.parent} does not exist")
-    if not os.access(target.parent, os.W_OK):
-        raise PermissionError(f"the folder {target.parent} is not writable")
-    return target
-
-
-def is_saved_fit(path: Path) -> bool:
-    """Tell whether a file is marked as a saved fit."""
+def stamp_of(path: Path) -> str | None:
+    """Return the mark that a saved fit got when it was written, or None for any other file."""
     try:
-        with h5netcdf.File(path, "r") as file:
-            return "latentzoo_format" in file.attrs
+        with path.open("rb") as raw, h5netcdf.File(raw, "r") as file:
+            return file.attrs.get("stamp")
     except OSError:
-        return False
+        return None
 
 
-def write(fit: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fit. An earlier file at `path` is replaced only once the new one is whole."""
-    target = check_writable(path)
+def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a fit, and give it the new file's stamp."""
     header = {
         "latentzoo_format": FORMAT_VERSION,
         "latentzoo_version": __version__,
@@ -82,6 +69,7 @@ def write(fit: Any, path: str | os.PathLike[str]) -> None:
         "engine": json.dumps(fit.engine, default=_describe),
         "seed": str(fit.seed),
         "ended": fit.ended,
+        "stamp": secrets.token_hex(16),
     }
     groups = {"/": xr.Dataset(attrs=header), "/params": fit.params, "/data": fit.data.to_dataset()}
     for number, chain in enumerate(fit.chains):
@@ -99,17 +87,14 @@ def write(fit: Any, path: str | os.PathLike[str]) -> None:
         }
         for group, dataset in groups.items()
     }
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf", encoding=encoding)
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    # HDF5 does not recover from a failed write, so it never meets the disk.
+    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf", encoding=encoding)
+    with writing(path, overwrite=overwrite) as file:
+        file.write(content)
+    fit.stamps |= {header["stamp"]}
 
 
-def read(path: str | os.PathLike[str], kinds: Mapping[str, Any]) -> Any:
+def read(path: PathLike, kinds: Mapping[str, Any]) -> Any:
     """Read a fit. `kinds` holds, by name, the only classes that the file can ask for."""
     with Path(path).expanduser().open("rb") as file:
         try:
@@ -145,7 +130,7 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         stored |= {dim: orders.shape[1] for dim in model.labels.dims if dim in stored}
     if {dim: len(labels) for dim, labels in model.coords(data).items()} != stored:
         raise ValueError("the model, data and results do not fit together")
-    return model.fit_type(
+    fit = model.fit_type(
         model,
         data,
         _rebuild(header["engine"], ENGINES),
@@ -154,3 +139,5 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         header["ended"],
         orders=orders,
     )
+    fit.stamps = frozenset({header.get("stamp", "")})
+    return fit

@@ -36,6 +36,11 @@ def _taken(fit: Any) -> int:
     return fit.engine.schedule.draws_after(min(chain.sweeps for chain in fit.chains))
 
 
+def _next(fit: Any, otherwise: str) -> str:
+    unfinished = fit.ended == "interrupted" and fit.engine.resumable
+    return "Finish it with resume()." if unfinished else otherwise
+
+
 def _is_drifting(log_joint: np.ndarray) -> bool:
     """Tell whether the first and last tenths of a trace differ by more than creep and noise."""
     size = max(2, len(log_joint) // 10)
@@ -51,9 +56,8 @@ def _maximised(fit: Any) -> str:
     tempered, is_map = getattr(fit.engine, "tempered", False), getattr(fit.engine, "map", True)
     objective = "held-out " * tempered + ("log posterior density" if is_map else "log-likelihood")
     if not fit.converged:
-        return (
-            f"Do not trust this fit yet: its {objective} was still rising. Allow more iterations."
-        )
+        longer = _next(fit, "Allow more iterations.")
+        return f"Do not trust this fit yet: its {objective} was still rising. {longer}"
     if tempered:
         return f"{point} Held-out tokens chose a temperature of {fit.temperature:.2f}."
     heights, reached = fit.chains[0].state.get("restarts", ()), ""
@@ -66,7 +70,8 @@ def _maximised(fit: Any) -> str:
 
 def _approximate(fit: Any) -> str:
     if not fit.converged:
-        return "Do not trust this fit yet: the ELBO was still rising. Allow it more steps."
+        longer = _next(fit, "Allow it more steps.")
+        return f"Do not trust this fit yet: the ELBO was still rising. {longer}"
     return (
         "Trust this fit as an approximation only. The ELBO stopped rising, but VI finds one mode "
         "and its intervals can be too narrow. Compare it with an exact engine to see by how much."
@@ -75,8 +80,8 @@ def _approximate(fit: Any) -> str:
 
 def _sampled(fit: Any) -> str:
     label = fit.model.labels.dim
-    resumable = isinstance(fit.engine, Gibbs)
-    longer = "Continue it with resume(draws=...)." if resumable else "Take more draws."
+    is_gibbs = isinstance(fit.engine, Gibbs)
+    longer = _next(fit, "Continue it with resume(draws=...)." if is_gibbs else "Take more draws.")
     if not _taken(fit):
         return f"Do not trust this fit yet: it stopped during warm-up. {longer}"
     if fit.draws.count < MIN_DRAWS:

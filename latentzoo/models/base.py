@@ -1,6 +1,5 @@
 """What all models share: fitting, the registry behind `load`, and the result of simulating."""
 
-import os
 import re
 import reprlib
 import secrets
@@ -12,8 +11,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import xarray as xr
 
 from latentzoo.data.checks import whole_number
+from latentzoo.data.outputs import PathLike
 from latentzoo.inference import storage
 from latentzoo.inference.chains import Options
+from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.engines import (
     BACKENDS,
     EM,
@@ -28,6 +29,7 @@ from latentzoo.inference.engines import (
 )
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.running import begin_checkpoint, run
 
 FitType = TypeVar("FitType", bound=Fit)
 
@@ -103,6 +105,7 @@ class Model(Registered, ABC, Generic[FitType]):
         y: Any = None,
         init: Any = None,
         seed: int | None = None,
+        checkpoint: PathLike | Checkpoint | None = None,
         executor: Executor | None = None,
         progress: bool | None = None,
     ) -> FitType:
@@ -122,18 +125,20 @@ class Model(Registered, ABC, Generic[FitType]):
             An earlier fit to start from, or values of some parameters.
         seed : int, optional
             By default a new one, which the fit records as ``fit.seed``.
+        checkpoint : path or Checkpoint, optional
+            Save the run here from time to time, and the fit at the end. After a crash,
+            ``load(path).resume(checkpoint=path)`` finishes it. The file must not exist yet.
         executor : concurrent.futures.Executor, optional
             Where chains and restarts run; by default on a thread for each core. It does not affect
             the result.
         progress : bool, optional
             Whether to show a progress bar; by default in terminals and notebooks only.
         """
-        seed = resolve_seed(seed)
+        seed, saving = resolve_seed(seed), begin_checkpoint(checkpoint)
         model, data, init = self.prepare(data, y, init)
         engine = model.default_engine(data) if engine is None else engine
         check_supported(model, engine)
-        chains, ended = engine.run(model, data, Options(seed, executor, progress, init))
-        return model.fit_type(model, data, engine, seed, chains, ended)
+        return run(model, data, engine, Options(seed, executor, progress, init), saving)
 
 
 def brief_repr(value: Any, always: tuple[str, ...] = ()) -> str:
@@ -167,6 +172,6 @@ def resolve_seed(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else whole_number("seed", seed, least=0)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: PathLike) -> Any:
     """Read a fit written by its ``save`` method. No code in the file is ever run."""
     return storage.read(path, _REGISTRY)

@@ -37,14 +37,13 @@ def test_words_and_priors_of_every_kind_survive(tmp_path):
 
 
 def test_a_failed_save_keeps_the_earlier_file(text_fit, saved, monkeypatch):
-    def fill_the_disk(tree, path, **_):
-        path.write_text("half")
+    def fill_the_disk(descriptor):
         raise OSError("no space left")
 
     before = saved.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(OSError, match="no space"):
-        text_fit.save(saved)
+        text_fit.save(saved, overwrite=True)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
 
 

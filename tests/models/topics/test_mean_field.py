@@ -22,7 +22,7 @@ def test_the_bound_is_below_the_evidence_and_exact_with_one_topic(tiny, seeds):
 
 @pytest.mark.parametrize("model", [lz.LDA(3, alpha=0.5, eta=0.5), lz.LDA(3, eta=None)], ids=str)
 def test_the_bound_rises_to_a_fixed_point_of_the_textbook_updates(toy, model, monkeypatch):
-    monkeypatch.setattr("latentzoo.inference.engines._SETTLED_BOUND", 1e-11)
+    monkeypatch.setattr("latentzoo.inference.engines.variational._SETTLED_BOUND", 1e-11)
     corpus = toy[1].data
     fit, counts = model.fit(corpus, JAX, seed=0), corpus.to_matrix().toarray()
     assert (np.diff(fit.elbo) > -1e-6).all()
