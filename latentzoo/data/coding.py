@@ -13,6 +13,8 @@ from scipy import sparse
 
 MAX_TOKENS = 500_000_000
 MAX_WORDS = 10_000_000
+MAX_DOCUMENTS = 100_000_000
+_BLOCK = 2**16
 
 Word = str | int
 
@@ -25,17 +27,19 @@ class Coded(NamedTuple):
     types: list[Any]
 
 
-def check_size(num_tokens: float, num_words: int) -> None:
+def check_size(num_tokens: float, num_words: int, num_docs: int = 0) -> None:
     """Refuse a corpus past the stated limits."""
     if num_tokens > MAX_TOKENS:
         raise ValueError(f"the corpus has {num_tokens:,.0f} tokens; the limit is {MAX_TOKENS:,}")
     if num_words > MAX_WORDS:
         raise ValueError(f"the vocabulary has {num_words:,} words; the limit is {MAX_WORDS:,}")
+    if num_docs > MAX_DOCUMENTS:
+        raise ValueError(f"there are {num_docs:,} documents; the limit is {MAX_DOCUMENTS:,}")
 
 
 def is_small_integer(value: Any) -> bool:
     """Tell whether a value is a whole number that 64 bits can hold."""
-    return isinstance(value, Integral) and -(2**63) <= int(value) < 2**63
+    return isinstance(value, int | Integral) and -(2**63) <= int(value) < 2**63
 
 
 def as_words(values: Iterable[Any]) -> list[Word]:
@@ -63,23 +67,54 @@ def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
     return tuple(checked)
 
 
-def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
-    """Number the distinct tokens in order of appearance."""
+def number_tokens(documents: Iterable[Sequence[Any]]) -> Coded:
+    """Number the distinct tokens, of any hashable kind, in order of appearance."""
     index: dict[Any, int] = defaultdict(itertools.count().__next__)
-    codes, offsets = array("i"), [0]
+    codes, offsets = array("i"), array("q", [0])
     for position, tokens in enumerate(documents):
+        check_size(len(codes) + len(tokens), len(index), position + 1)
+        try:
+            codes.fromlist(list(map(index.__getitem__, tokens)))
+        except TypeError as error:
+            raise ValueError(f"document {position} is not a flat list of tokens") from error
+        offsets.append(len(codes))
+    check_size(len(codes), len(index))
+    return Coded(np.asarray(codes, np.int32), np.asarray(offsets), list(index))
+
+
+def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
+    """Number a user's tokens, which must be all strings or all whole numbers."""
+
+    def checked(position: int, tokens: Any) -> Sequence[Any]:
         if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
             raise ValueError(
                 f"document {position} is a {type(tokens).__name__}, not a list of tokens; "
                 "use Corpus.from_texts for raw text, or a 2-D array for counts"
             )
-        try:
-            codes.extend(map(index.__getitem__, tokens))
-        except TypeError as error:
-            raise ValueError(f"document {position} is not a flat list of tokens") from error
-        offsets.append(len(codes))
-        check_size(len(codes), len(index))
-    return Coded(np.asarray(codes, np.int32), np.array(offsets), as_words(index))
+        return tokens if isinstance(tokens, Sequence) else list(tokens)
+
+    coded = number_tokens(itertools.starmap(checked, enumerate(documents)))
+    return coded._replace(types=as_words(coded.types))
+
+
+def expand(coded: Coded, spellings: Iterable[Iterable[Any]]) -> Coded:
+    """Replace each type by its spelling, which is any number of new tokens. None is left out."""
+    index: dict[Any, int] = defaultdict(itertools.count().__next__)
+    spelled, bounds = [], [0]
+    for tokens in spellings:
+        spelled += [index[token] for token in tokens if token is not None]
+        bounds.append(len(spelled))
+    new_codes, ends, sizes = np.array(spelled, np.int32), np.array(bounds[1:]), np.diff(bounds)
+    blocks, offsets, total = [new_codes[:0]], np.zeros_like(coded.offsets), 0
+    for start in range(0, len(coded.codes), _BLOCK):  # a block's temporaries stay in the cache
+        old = coded.codes[start : start + _BLOCK].astype(np.intp)
+        after = np.cumsum(sizes[old])
+        check_size(total + after[-1], len(index))
+        blocks.append(new_codes[np.repeat(ends[old] - after, sizes[old]) + np.arange(after[-1])])
+        docs = slice(*coded.offsets.searchsorted([start, start + len(old)], "right"))
+        offsets[docs] = total + after[coded.offsets[docs] - start - 1]
+        total += after[-1]
+    return Coded(np.concatenate(blocks), offsets, list(index))
 
 
 def code_matrix(
@@ -89,6 +124,11 @@ def code_matrix(
 
     With `weights`, numbers that are not counts give a token a cell, and are returned too.
     """
+    if isinstance(counts, pd.DataFrame) and hasattr(counts, "sparse") and counts.size:
+        is_zero = all(kind.fill_value == 0 or pd.isna(kind.fill_value) for kind in counts.dtypes)
+        counts = counts.sparse.to_coo() if is_zero else counts
+    if getattr(counts, "ndim", None) == 2:
+        check_size(0, counts.shape[1], counts.shape[0])
     try:
         matrix = sparse.csr_array(
             counts if sparse.issparse(counts) else np.asarray(counts), dtype=np.float64, copy=True
@@ -96,7 +136,7 @@ def code_matrix(
     except (TypeError, ValueError) as error:
         raise ValueError(
             "counts must be a documents-by-words matrix of numbers; from a table of texts, pass "
-            "just the text column"
+            "just the text column, or use Corpus.from_frame"
         ) from error
     if matrix.ndim != 2:
         raise ValueError(f"counts must be a documents-by-words matrix, not {matrix.ndim}-D")
@@ -143,5 +183,7 @@ def count_by_doc(flags: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 def recode(coded: Coded, new_codes: np.ndarray, types: list[Any]) -> Coded:
     """Replace each code by ``new_codes[code]``, dropping tokens whose new code is negative."""
     codes = new_codes.astype(np.int32)[coded.codes]
+    if new_codes.min(initial=0) >= 0:
+        return Coded(codes, coded.offsets, types)
     dropped = np.searchsorted(np.flatnonzero(codes < 0), coded.offsets)
     return Coded(codes[codes >= 0], coded.offsets - dropped, types)

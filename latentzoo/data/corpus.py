@@ -1,11 +1,10 @@
 """The corpus that topic models are fitted to."""
 
 import dataclasses
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,16 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from latentzoo.data import coding, labels
-from latentzoo.data.checks import settle, whole_number
+from latentzoo.data import coding, corpus_dataset, forms, labels, text
+from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
-from latentzoo.data.text import Preparation
-
-_DROPPED, _UNKNOWN = -1, -2
+from latentzoo.data.text import Preparation, Tokenizer
+from latentzoo.data.vocabulary import DROPPED, UNKNOWN, Matcher, frequent_words, in_sorted_order
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Documents as word ids. Build one with `from_texts`, `from_tokens` or `from_matrix`.
+    """Documents as word ids. Build one with `from_texts` or another ``from_`` method.
 
     Attributes
     ----------
@@ -96,8 +94,11 @@ class Corpus:
         metadata: Any = None,
         language: str = "en",
         stop_words: Iterable[str] | None = None,
+        extra_stop_words: Iterable[str] = (),
         stemmer: str | None = None,
-        min_length: int = 2,
+        min_length: int | None = None,
+        phrases: Iterable[str] = (),
+        tokenizer: Tokenizer | None = None,
         min_df: float = 1,
         max_df: float = 1.0,
         max_words: int | None = None,
@@ -113,33 +114,41 @@ class Corpus:
         metadata : DataFrame or dict of columns, optional
             A row for each document: by label if it is indexed by the ids or like a Series of
             texts, and otherwise by position.
-        language : {"en"}
+        language : str
+            A two-letter ISO code, or "none". "ko", "zh" and "ja" need the extra of that name.
         stop_words : iterable of str, optional
             Replaces the language's built-in list; ``[]`` keeps every word.
+        extra_stop_words : iterable of str
+            Adds to the stop list.
         stemmer : {None, "porter", "snowball"}
             Merge words that share a stem. The vocabulary shows each stem's commonest form.
-        min_length : int
-            Drop words with fewer characters.
+        min_length : int, optional
+            Drop words with fewer characters. 2 by default, or 1 with a segmenter or `tokenizer`.
+        phrases : iterable of str
+            Keep each as one word, with underscores for spaces.
+        tokenizer : callable, optional
+            Your own function from a text to its tokens. It is never saved with a fit.
         min_df, max_df, max_words
             As for `prune`. By default nothing is pruned.
         """
         preparation = Preparation.create(
-            language=language, stop_words=stop_words, stemmer=stemmer, min_length=min_length
+            language=language,
+            stop_words=stop_words,
+            extra_stop_words=extra_stop_words,
+            stemmer=stemmer,
+            min_length=min_length,
+            phrases=phrases,
+            tokenizer=tokenizer,
         )
         checked = coding.as_texts(texts)
-        coded = coding.code_tokens(map(preparation.tokens, checked))
-        forms = pd.DataFrame(
-            {
-                "word": [preparation.word(token) for token in coded.types],
-                "count": np.bincount(coded.codes, minlength=len(coded.types)),
-            }
-        )
-        forms = forms.groupby("word", as_index=False).sum()
-        forms["stem"] = preparation.stems(forms["word"].tolist())
-        commonest = forms.sort_values("count", ascending=False, kind="stable")
-        vocabulary = sorted(commonest.drop_duplicates("stem")["word"])
-        coded = coding.recode(coded, _look_up(coded.types, vocabulary, preparation), vocabulary)
+        coded = preparation.code(checked, training=True)
+        coded = in_sorted_order(coded, preparation.stems(coded.types) if stemmer else None)
         corpus = _assemble(coded, ids, texts, metadata, preparation=preparation, texts=checked)
+        if (min_df, max_df, max_words) == (1, 1, None) and (type(min_df), type(max_df)) == (
+            int,
+            float,
+        ):
+            return corpus
         return corpus.prune(min_df=min_df, max_df=max_df, max_words=max_words)
 
     @classmethod
@@ -160,25 +169,16 @@ class Corpus:
         id_column : str, optional
             The column of distinct labels. By default the index, if it is distinct.
         **options
-            Those of `from_texts`.
+            Those of `from_texts`, or for token lists those of `prune`.
         """
-        if not isinstance(frame, pd.DataFrame):
-            raise ValueError(f"expected a DataFrame, not a {type(frame).__name__}")
-        named = {"text_column": text_column} | (
-            {} if id_column is None else {"id_column": id_column}
-        )
-        for option, name in named.items():
-            if list(frame.columns).count(name) != 1:
-                raise ValueError(
-                    f"{option} must name one column, but {name!r} does not; "
-                    f"the columns are {', '.join(map(repr, frame.columns))}"
-                )
-        ids = None if id_column is None else frame[id_column]
-        if ids is not None and ids.isna().any():
-            raise ValueError(f"the id in row {ids.isna().argmax()} (counting from 0) is missing")
-        build: Any = cls.from_texts if _holds_texts(frame[text_column]) else cls.from_tokens
-        corpus = build(frame[text_column], ids=ids, **options)
-        return dataclasses.replace(corpus, metadata=frame.drop(columns=list(named.values())))
+        documents, ids, metadata = forms.split_frame(frame, text_column, id_column)
+        if forms.recognise(documents).kind == "texts":
+            corpus = cls.from_texts(documents, ids=ids, **options)
+        elif misplaced := options.keys() - {"min_df", "max_df", "max_words"}:
+            raise ValueError(f"{min(misplaced)} cannot apply to {text_column!r}, which is not text")
+        else:
+            corpus = cls.from_tokens(documents, ids=ids).prune(**options)
+        return dataclasses.replace(corpus, metadata=metadata)
 
     @classmethod
     def from_tokens(
@@ -189,16 +189,36 @@ class Corpus:
         metadata: Any = None,
     ) -> "Corpus":
         """Take lists of tokens, strings or ints, exactly as they are. The vocabulary is sorted."""
-        coded = coding.code_tokens(documents)
-        vocabulary = sorted(coded.types)
-        coded = coding.recode(coded, _look_up(coded.types, vocabulary, None), vocabulary)
-        return _assemble(coded, ids, documents, metadata)
+        return _assemble(in_sorted_order(coding.code_tokens(documents)), ids, documents, metadata)
+
+    @classmethod
+    def from_bow(cls, documents: Iterable[Any], vocabulary: Any = None, **options: Any) -> "Corpus":
+        """Take bags of words, as gensim holds them: (id, count) pairs for each document.
+
+        Parameters
+        ----------
+        documents : iterable
+            It is read once. A document may also be (word, count) pairs, or a mapping to counts.
+        vocabulary : gensim Dictionary, mapping or list, optional
+            The word of each id. By default the corpus's own dictionary, or else the ids.
+        **options
+            Those of `from_matrix`.
+
+        Examples
+        --------
+        >>> Corpus.from_bow([[(0, 2)], [(0, 1), (1, 3)]], {0: "cats", 1: "mice"})
+        Corpus(2 documents, 6 tokens, 2 words)
+        """
+        vocabulary = forms.own_dictionary(documents) if vocabulary is None else vocabulary
+        if isinstance(documents, pd.Series) and documents.index.is_unique:
+            options = {"ids": documents.index} | options
+        return cls.from_matrix(*forms.bags_to_matrix(documents, vocabulary), **options)
 
     @classmethod
     def from_matrix(
         cls,
         counts: Any,
-        vocabulary: Sequence[Word] | None = None,
+        vocabulary: Any = None,
         *,
         ids: Iterable[Any] | None = None,
         metadata: Any = None,
@@ -210,8 +230,9 @@ class Corpus:
         ----------
         counts : array, sparse matrix or DataFrame
             Whole, non-negative numbers. A DataFrame's labels serve as `vocabulary` and `ids`.
-        vocabulary : sequence, optional
-            The word of each column. By default the column numbers.
+        vocabulary : sequence, mapping or fitted vectoriser, optional
+            The word of each column, or a mapping such as scikit-learn's ``vocabulary_``. By
+            default the column numbers.
         ids, metadata : optional
             As for `from_texts`.
         weights : bool
@@ -219,8 +240,7 @@ class Corpus:
         """
         if vocabulary is None and isinstance(counts, pd.DataFrame):
             vocabulary = counts.columns
-        if isinstance(vocabulary, dict):  # scikit-learn's `vocabulary_` is not in column order
-            raise ValueError("vocabulary must list the words in column order, not be a dict")
+        vocabulary = None if vocabulary is None else forms.column_words(vocabulary)
         coded, values = coding.code_matrix(counts, vocabulary, weights)
         width = len(coded.types) if vocabulary is None else 0
         return _assemble(coded, ids, counts, metadata, num_columns=width, weights=values)
@@ -278,18 +298,8 @@ class Corpus:
         max_words : int, optional
             Then keep only this many words, those with the most tokens.
         """
-        matrix = self.to_matrix()
-        in_docs = np.bincount(matrix.indices, minlength=len(self.vocabulary))
-        keep = np.flatnonzero(
-            (in_docs >= _num_docs("min_df", min_df, len(self)) - 1e-9)
-            & (in_docs <= _num_docs("max_df", max_df, len(self)) + 1e-9)
-        )
-        if max_words is not None:
-            by_frequency = np.argsort(-matrix.sum(axis=0)[keep], kind="stable")
-            keep = np.sort(keep[by_frequency[: whole_number("max_words", max_words)]])
-        if self.num_tokens and not len(keep):
-            raise ValueError(f"min_df={min_df} and max_df={max_df} leave no words")
-        new_codes = np.full(len(self.vocabulary), _DROPPED)
+        keep = frequent_words(self.to_matrix(), min_df, max_df, max_words)
+        new_codes = np.full(len(self.vocabulary), DROPPED)
         new_codes[keep] = np.arange(len(keep))
         words, offsets, vocabulary = coding.recode(
             self._coded(), new_codes, [self.vocabulary[i] for i in keep]
@@ -325,6 +335,11 @@ class Corpus:
         emptied = self.take(slice(0))
         return dataclasses.replace(emptied, texts=None, metadata=None, absent=self._absent)
 
+    def with_tokenizer(self, tokenizer: Tokenizer) -> "Corpus":
+        """Return a loaded corpus with your tokeniser, which a file cannot hold, given again."""
+        preparation = text.with_tokenizer(self.preparation, tokenizer)
+        return dataclasses.replace(self, preparation=preparation)
+
     def split(self, test_share: float = 0.1, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
         """Hold out a random share of the documents. Returns (train, test), with one vocabulary."""
         if not isinstance(test_share, Real) or not 0 < test_share < 1 or len(self) < 2:
@@ -338,7 +353,7 @@ class Corpus:
 
         Parameters
         ----------
-        documents : str, texts, token lists, count matrix or Corpus
+        documents : str, Corpus, or anything else that `as_corpus` takes
             A Corpus made from texts is prepared again from them, whatever its own options were.
 
         Returns
@@ -357,14 +372,13 @@ class Corpus:
             and self.preparation is not None
             and not (same_words and new.preparation == self.preparation)
         ):
-            coded = coding.code_tokens(map(self.preparation.tokens, new.texts))
-            missed = np.zeros_like(new.num_unknown)
+            coded = self.preparation.code(new.texts)
+            codes, missed = self._matcher.find(coded.types), np.zeros_like(new.num_unknown)
         else:
             coded, missed = new._coded(), new.num_unknown
-        codes = _look_up(coded.types, self.vocabulary, self.preparation)
-        codes[np.isin(codes, self._absent)] = _UNKNOWN
+            codes = self._matcher.find_tokens(coded.types)
         words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
-        unknown = missed + coding.count_by_doc((codes == _UNKNOWN)[coded.codes], coded.offsets)
+        unknown = missed + coding.count_by_doc((codes == UNKNOWN)[coded.codes], coded.offsets)
         own: Any = {"ids": new.ids, "texts": new.texts, "weights": new._weights_of(codes)}
         own |= {"metadata": new.metadata, "absent": None}
         return dataclasses.replace(self, words=words, offsets=offsets, num_unknown=unknown, **own)
@@ -375,19 +389,21 @@ class Corpus:
                 "the matrix's columns have no names, so they cannot be matched to the fitted "
                 "vocabulary; use Corpus.from_matrix(counts, vocabulary)"
             )
-        if new.vocabulary and not isinstance(new.vocabulary[0], type(self.vocabulary[0])):
+        if len({type(word) for word in (*new.vocabulary[:1], *self.vocabulary[:1])}) > 1:
             raise ValueError(
                 f"words such as {new.vocabulary[0]!r} cannot be matched to a vocabulary of words "
-                f"such as {self.vocabulary[0]!r}"
+                f"such as {self.vocabulary[0]!r}; if they are ids, pass (documents, dictionary)"
             )
 
     def prepare(self, documents: Any) -> "Corpus":
         """Return other documents with all their own words, any texts prepared as these were."""
         new = documents if isinstance(documents, Corpus) else self._gather(documents)
         self._check_comparable(new)
-        if new.texts is None or self.preparation in (None, new.preparation):
+        if new.texts is None or self.preparation is None or self.preparation == new.preparation:
             return new
-        options = vars(self.preparation)
+        options = {
+            f.name: getattr(self.preparation, f.name) for f in dataclasses.fields(Preparation)
+        }
         return Corpus.from_texts(new.texts, ids=new.ids, metadata=new.metadata, **options)
 
     def need_counts(self) -> None:
@@ -402,8 +418,11 @@ class Corpus:
         words = coding.as_words(words)
         if words and not isinstance(words[0], type(self.vocabulary[0])):
             return np.full(len(words), -1)
-        codes = _look_up(words, self.vocabulary, self.preparation)
-        return np.where((codes < 0) | np.isin(codes, self._absent), -1, codes)
+        return np.maximum(self._matcher.find_tokens(words), -1)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.vocabulary, self.preparation, self._absent)
 
     @cached_property
     def _absent(self) -> np.ndarray:
@@ -412,8 +431,11 @@ class Corpus:
         return np.flatnonzero(np.bincount(self.words, minlength=len(self.vocabulary)) == 0)
 
     def _gather(self, documents: Any) -> "Corpus":
-        documents = [documents] if isinstance(documents, str) else _listed(documents)
-        if _holds_texts(documents):
+        form = forms.recognise([documents] if isinstance(documents, str) else documents)
+        documents, metadata = form.documents, None
+        if form.kind == "frame":
+            documents, _, metadata = forms.split_frame(documents, "text", None)
+        if form.kind in ("texts", "frame") and forms.recognise(documents).kind == "texts":
             if self.preparation is None:
                 raise ValueError(
                     "the fitted corpus was not made from raw text, so there is no preparation to "
@@ -421,9 +443,11 @@ class Corpus:
                 )
             texts = coding.as_texts(documents)
             empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
-            return _assemble(empty, None, documents, None, texts=texts)
-        corpus = as_corpus(documents, weights=self.weights is not None)
-        if isinstance(documents, list) and (corpus.lengths == (self.num_columns or -1)).all():
+            unprepared = _assemble(empty, None, documents, None, texts=texts)
+            return dataclasses.replace(unprepared, metadata=metadata)
+        corpus = _build(form, weights=self.weights is not None)
+        is_lists = form.kind == "tokens" and isinstance(documents, list)
+        if is_lists and (corpus.lengths == (self.num_columns or -1)).all():
             raise ValueError(
                 "these lists could be word numbers or rows of counts; say which with "
                 "Corpus.from_tokens or Corpus.from_matrix"
@@ -435,72 +459,31 @@ class Corpus:
 
     def to_dataset(self) -> xr.Dataset:
         """Return everything but the raw texts, in a form that netCDF can hold."""
-        preparation = self.preparation and dataclasses.asdict(self.preparation)
-        return xr.Dataset(
-            {
-                "words": ("token", self.words),
-                "lengths": ("doc", self.lengths),
-                "num_unknown": ("doc", self.num_unknown),
-                **({} if self.weights is None else {"weights": ("token", self.weights)}),
-                **({} if self.absent is None else {"absent": ("absent_word", self.absent)}),
-                **labels.to_variables(self.metadata),
-            },
-            coords={
-                "doc": pd.Index(self.ids or np.zeros(0, int)),
-                "word": pd.Index(self.vocabulary),
-            },
-            attrs={
-                "preparation": json.dumps(preparation, default=sorted),
-                "num_columns": self.num_columns,
-            },
-        )
+        return corpus_dataset.to_dataset(self)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Corpus":
         """Undo `to_dataset`."""
-        options = json.loads(dataset.attrs["preparation"])
-        return cls(
-            words=dataset["words"].values,
-            offsets=np.concatenate([[0], np.cumsum(dataset["lengths"].values)]),
-            vocabulary=dataset["word"].values.tolist(),
-            ids=dataset["doc"].values.tolist(),
-            num_unknown=dataset["num_unknown"].values,
-            preparation=options and Preparation.create(**options),
-            num_columns=int(dataset.attrs["num_columns"]),
-            weights=dataset["weights"].values if "weights" in dataset else None,
-            metadata=labels.from_variables(dataset),
-            absent=dataset["absent"].values if "absent" in dataset else None,
-        )
+        return cls(**corpus_dataset.fields(dataset))
 
 
 def as_corpus(documents: Any, *, weights: bool = False) -> Corpus:
-    """Take a Corpus, texts, token lists, or a matrix of counts or if allowed of `weights`."""
-    if isinstance(documents, Corpus):
-        if not weights:
-            documents.need_counts()
-        return documents
-    documents = _listed(documents)
-    if getattr(documents, "ndim", 1) != 1 or sparse.issparse(documents):
-        return Corpus.from_matrix(documents, weights=weights)
-    return (Corpus.from_texts if _holds_texts(documents) else Corpus.from_tokens)(documents)
+    """Take documents in any form that `Corpus` does, and if allowed a matrix of `weights`.
+
+    A table's texts are its column "text". Counts or bags may come as (counts, vocabulary).
+    """
+    if not isinstance(documents, Corpus):
+        return _build(forms.recognise(documents), weights)
+    if not weights:
+        documents.need_counts()
+    return documents
 
 
-def _listed(documents: Any) -> Any:
-    if hasattr(documents, "ndim"):
-        return documents
-    if isinstance(documents, str | dict) or not isinstance(documents, Iterable):
-        raise ValueError(
-            "expected a Corpus, a list of texts, token lists or a count matrix, "
-            f"not a {type(documents).__name__}; to read a file, use read_corpus"
-        )
-    return list(documents)
-
-
-def _holds_texts(documents: Any) -> bool:
-    if getattr(documents, "ndim", 1) != 1 or sparse.issparse(documents):
-        return False
-    present = (doc for doc in documents if pd.isna(doc) is not True)
-    return isinstance(next(present, ""), str)
+def _build(form: forms.Form, weights: bool) -> Corpus:
+    if form.kind in ("matrix", "bags"):
+        counted: Any = Corpus.from_matrix if form.kind == "matrix" else Corpus.from_bow
+        return counted(form.documents, form.vocabulary, weights=weights)
+    return getattr(Corpus, f"from_{form.kind}")(form.documents)
 
 
 def _assemble(
@@ -512,24 +495,3 @@ def _assemble(
     names = labels.document_ids(ids, source, size)
     metadata = labels.match_metadata(metadata, names, source)
     return Corpus(*coded, names, np.zeros(size, np.int64), metadata=metadata, **rest)
-
-
-def _look_up(
-    tokens: list[Any], vocabulary: list[Any], preparation: Preparation | None
-) -> np.ndarray:
-    """Return each token's position in the vocabulary, or `_DROPPED` or `_UNKNOWN`."""
-    if preparation is None:
-        index = {word: position for position, word in enumerate(vocabulary)}
-        return np.array([index.get(token, _UNKNOWN) for token in tokens], np.int32)
-    words = [preparation.word(token) for token in tokens]
-    stems = preparation.stems([word or "" for word in words])
-    codes = _look_up(stems, preparation.stems(vocabulary), None)
-    return np.where([word is None for word in words], _DROPPED, codes)
-
-
-def _num_docs(name: str, value: float, total: int) -> float:
-    if isinstance(value, Integral):
-        return whole_number(name, value, least=0)
-    if not isinstance(value, Real) or not 0 <= value <= 1:
-        raise ValueError(f"{name} must be a number of documents or a share from 0 to 1")
-    return value * total

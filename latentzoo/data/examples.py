@@ -16,7 +16,7 @@ from scipy import sparse
 from latentzoo.data import columns as coding
 from latentzoo.data.columns import Symbols
 from latentzoo.data.corpus import Corpus, as_corpus
-from latentzoo.data.text import Preparation
+from latentzoo.data.text import Preparation, Tokenizer, with_tokenizer
 
 _LARGEST = 1e100
 
@@ -165,6 +165,10 @@ class Examples:
             raise ValueError("sample weights must be finite, not negative, and not all zero")
         return dataclasses.replace(self, weights=weights.astype(float))
 
+    def with_tokenizer(self, tokenizer: Tokenizer) -> "Examples":
+        """Return loaded examples with your tokeniser, which a file cannot hold, given again."""
+        return dataclasses.replace(self, preparation=with_tokenizer(self.preparation, tokenizer))
+
     def encode(self, data: Any) -> "Examples":
         """Return new data with these features, matched by name. Unknown indicators are dropped."""
         if self.kind == "corpus" and not isinstance(data, Examples):
@@ -222,11 +226,11 @@ class Examples:
         arrays = {name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")}
         arrays |= {name: getattr(self, name) for name in _OPTIONAL}
         names = {name: getattr(self, name) for name in ("kind", "classes", "categories")}
-        names["preparation"] = self.preparation and dataclasses.asdict(self.preparation)
+        names["preparation"] = self.preparation and self.preparation.to_saved()
         return xr.Dataset(
             {name: (f"{name}_0", values) for name, values in arrays.items() if values is not None},
             {"feature": pd.Index(self.features)},
-            {"names": json.dumps(names, default=sorted)},
+            {"names": json.dumps(names)},
         )
 
     @classmethod
@@ -241,7 +245,7 @@ class Examples:
             names["kind"],
             classes=tuple(names["classes"]),
             categories=tuple(names["categories"]),
-            preparation=names["preparation"] and Preparation.create(**names["preparation"]),
+            preparation=names["preparation"] and Preparation.from_saved(names["preparation"]),
             **optional,
         )
 

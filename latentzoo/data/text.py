@@ -1,27 +1,31 @@
 """Turn raw text into words."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-import Stemmer
+import regex
 
-from latentzoo.data.checks import check_choice, whole_number
-from latentzoo.data.stop_words import ENGLISH
+from latentzoo.data import coding, languages, scripts, splitting
+from latentzoo.data.checks import whole_number
+from latentzoo.data.coding import Coded
+from latentzoo.data.phrases import Phrases
+from latentzoo.data.segmenters import SEGMENTERS, Piece, segment
 
-_STOP_WORDS = {"en": ENGLISH}
-_STEMMERS = {None: None, "porter": "porter", "snowball": "english"}
-_TOKEN = re.compile(r"\w+(?:'\w+)*")
-_CLITIC = re.compile(r"(?:'(?:s|d|m|ll|re|ve))+$")
-_SEPARATORS = {"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{SOFT HYPHEN}": "", "_": " "}
+Tokenizer = Callable[[str], Iterable[str]]
+
+_MARKS = regex.compile(r"\p{Mn}")
+_is_punctuation = regex.compile(r"[\p{P}\s]*").fullmatch
 
 
-def _normalise(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).lower()
-    for character, replacement in _SEPARATORS.items():
-        text = text.replace(character, replacement)
-    return text
+def _unsaved(text: str) -> list[str]:
+    raise ValueError(
+        "this fit was made with your own tokenizer, which a file cannot hold; give it again with "
+        "fit = fit.with_tokenizer(function), or pass lists of tokens"
+    )
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,9 @@ class Preparation:
 
     Examples
     --------
-    >>> english = Preparation.create(stemmer="snowball")
-    >>> words = [english.word(token) for token in english.tokens("The BBC's 2 runners, running")]
-    >>> words
-    [None, 'bbc', None, 'runners', 'running']
+    >>> english = Preparation.create(stemmer="snowball", phrases=["New York"])
+    >>> english.code(["The BBC's 2 runners, running in New York"]).types
+    ['bbc', 'runners', 'running', 'new_york']
     >>> english.stems(["runners", "running"])
     ['runner', 'run']
     """
@@ -42,6 +45,8 @@ class Preparation:
     stop_words: frozenset[str]
     stemmer: str | None
     min_length: int
+    phrases: frozenset[str] = frozenset()
+    tokenizer: Tokenizer | None = None
 
     @classmethod
     def create(
@@ -49,30 +54,133 @@ class Preparation:
         *,
         language: str = "en",
         stop_words: Iterable[str] | None = None,
+        extra_stop_words: Iterable[str] = (),
         stemmer: str | None = None,
-        min_length: int = 2,
+        min_length: int | None = None,
+        phrases: Iterable[str] = (),
+        tokenizer: Tokenizer | None = None,
     ) -> "Preparation":
         """Check the options, which `Corpus.from_texts` describes, and fill in defaults."""
-        check_choice("language", language, _STOP_WORDS)
-        check_choice("stemmer", stemmer, _STEMMERS)
-        if isinstance(stop_words, str):
-            raise ValueError("stop_words must be a list of words, or None for the built-in list")
-        chosen = _STOP_WORDS[language] if stop_words is None else map(_normalise, stop_words)
-        return cls(language, frozenset(chosen), stemmer, whole_number("min_length", min_length))
+        languages.check_language(language)
+        languages.stemmer_for(language, stemmer)
+        if tokenizer is not None and not callable(tokenizer):
+            raise ValueError(f"tokenizer must be a function of a text, not {tokenizer!r}")
+        if min_length is None:
+            min_length = 2 if tokenizer is None and language not in SEGMENTERS else 1
+        dropped = _listed("extra_stop_words", extra_stop_words, language) | (
+            languages.stop_list(language)
+            if stop_words is None
+            else _listed("stop_words", stop_words, language)
+        )
+        least, joined = (
+            whole_number("min_length", min_length),
+            _listed("phrases", phrases, language),
+        )
+        return cls(language, dropped, stemmer, least, joined, tokenizer)
 
-    def tokens(self, text: str) -> list[str]:
-        """Split a text into runs of letters and digits."""
-        return _TOKEN.findall(_normalise(text))
+    def to_saved(self) -> dict[str, Any]:
+        """Return the options as plain values. Of a user's tokeniser, only the fact is kept."""
+        options = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        lists = {"stop_words": sorted(self.stop_words), "phrases": sorted(self.phrases)}
+        return options | lists | {"tokenizer": self.tokenizer is not None}
+
+    @classmethod
+    def from_saved(cls, options: dict[str, Any]) -> "Preparation":
+        """Undo `to_saved`."""
+        options = {**options, "tokenizer": _unsaved if options.get("tokenizer") else None}
+        return cls.create(**options)
+
+    def code(self, texts: Sequence[str], *, training: bool = False) -> Coded:
+        """Return the texts' words. Texts in the wrong language are refused for `training`."""
+        if self.tokenizer is None:
+            scripts.check_scripts(texts, self.language, refuse=training)
+        word = self.word
+        if self.tokenizer is not None or self.phrases or self.language in SEGMENTERS:
+            coded = coding.number_tokens(self._tokens(texts))
+            return coding.expand(coded, ([word(token)] for token in coded.types))
+        dotless_i = self.language in languages.DOTLESS_I
+        coded = coding.number_tokens(splitting.chunks(text, dotless_i) for text in texts)
+        tokens = (splitting.chunk_tokens(chunk, dotless_i) for chunk in coded.types)
+        return coding.expand(coded, (map(word, some) for some in tokens))
 
     def word(self, token: str) -> str | None:
         """Return the word that a token stands for, or None if it is to be dropped."""
-        token = _normalise(token)
-        word = _CLITIC.sub("", token)
-        if token in self.stop_words or word in self.stop_words:
+        token = self._normalise(token).strip()
+        if self.phrases and (phrase := _as_word(token)) in self._phrase_words:
+            return phrase
+        word = languages.without_clitics(token, self.language)
+        if token in self.stop_words or word in self.stop_words or len(word) < self.min_length:
             return None
-        return word if len(word) >= self.min_length and word[0].isalpha() else None
+        if self.language in languages.OPTIONAL_VOWELS and _MARKS.sub("", word) in self.stop_words:
+            return None
+        if self.tokenizer is not None:
+            return None if _is_punctuation(word) else word
+        is_whole = word.isascii() or self.language in SEGMENTERS or not scripts.is_clause(word)
+        return word if is_whole and word[0].isalpha() else None
 
-    def stems(self, words: Sequence[str]) -> list[str]:
+    def stems(self, words: list[str]) -> list[str]:
         """Return what identifies each word: its stem, or without a stemmer the word itself."""
-        algorithm = _STEMMERS[self.stemmer]
-        return list(words) if algorithm is None else Stemmer.Stemmer(algorithm).stemWords(words)
+        return languages.stemmer_for(self.language, self.stemmer)(words)
+
+    def _normalise(self, text: str) -> str:
+        return splitting.normalise(text, self.language in languages.DOTLESS_I)
+
+    @cached_property
+    def _phrase_words(self) -> frozenset[str]:
+        return frozenset(map(_as_word, self.phrases))
+
+    def _pieces(self, texts: Sequence[str]) -> Iterator[list[Piece]]:
+        if self.tokenizer is not None:
+            split = (_call(self.tokenizer, text) for text in texts)
+        elif self.language in SEGMENTERS:
+            return segment(self.language, texts)
+        else:
+            split = (splitting.find_tokens_and_marks(self._normalise(text)) for text in texts)
+        return ([(token, True) for token in tokens] for tokens in split)
+
+    def _tokens(self, texts: Sequence[str]) -> Iterator[list[str]]:
+        if not self.phrases:
+            return ([form for form, content in some if content] for some in self._pieces(texts))
+        # A segmenter may cut a phrase differently in each context, so only its characters count.
+        gap = "" if self.language in SEGMENTERS else " "
+
+        @functools.cache
+        def key(form: str) -> str:
+            bare = languages.without_clitics(self._normalise(form), self.language)
+            return "".join(part + gap for part in bare.split())
+
+        listed = sorted(self.phrases)
+        spelled = [[(phrase, True)] for phrase in listed] if not gap else self._pieces(listed)
+        keys = ("".join(key(form) for form, _ in pieces) for pieces in spelled)
+        phrases = Phrases(dict(zip(keys, map(_as_word, listed), strict=True)), key)
+        return map(phrases.join, self._pieces(texts))
+
+
+def with_tokenizer(preparation: Preparation | None, tokenizer: Tokenizer) -> Preparation:
+    """Return a preparation with the user's tokeniser given again."""
+    if preparation is None or preparation.tokenizer is None:
+        raise ValueError("these data were not prepared with a tokenizer of your own")
+    if not callable(tokenizer):
+        raise ValueError(f"tokenizer must be a function of a text, not {tokenizer!r}")
+    return dataclasses.replace(preparation, tokenizer=tokenizer)
+
+
+def _as_word(phrase: str) -> str:
+    return "_".join(phrase.split())
+
+
+def _listed(name: str, words: Any, language: str) -> frozenset[str]:
+    words = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else words
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        raise ValueError(f"{name} must be a list of words, each a string, not {words!r:.60}")
+    dotless_i = language in languages.DOTLESS_I
+    return frozenset(splitting.normalise(word, dotless_i).strip() for word in words) - {""}
+
+
+def _call(tokenizer: Tokenizer, text: str) -> list[str]:
+    found: Any = tokenizer(text)
+    if isinstance(found, Iterable) and not isinstance(found, str):
+        found = list(found)
+        if all(isinstance(token, str) for token in found):
+            return found
+    raise ValueError(f"the tokenizer must return a list of strings, not {found!r:.60}")

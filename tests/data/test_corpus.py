@@ -132,7 +132,7 @@ def test_matrix_columns_are_matched_by_word_or_refused():
         (lambda: Corpus.from_matrix([["a"]]), "numbers"),
         (lambda: Corpus.from_matrix([[1, 2]], ["a"]), "2 columns"),
         (lambda: Corpus.from_matrix([[1, 2]], ["a", "a"]), "more than once"),
-        (lambda: Corpus.from_matrix([[1, 2]], {"b": 1, "a": 0}), "column order"),
+        (lambda: Corpus.from_matrix([[1, 2]], {"b", "a"}), "column order"),
         (lambda: Corpus.from_texts("one text"), "list or column"),
         (lambda: Corpus.from_texts([["a"]]), "not a text"),
         (lambda: Corpus.from_texts([]), "no documents"),

@@ -1,0 +1,77 @@
+"""Choose a vocabulary, and match tokens to it."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from latentzoo.data import coding
+from latentzoo.data.checks import whole_number
+from latentzoo.data.coding import Coded
+from latentzoo.data.text import Preparation
+
+DROPPED, UNKNOWN = -1, -2
+
+
+def in_sorted_order(coded: Coded, stems: list[Any] | None = None) -> Coded:
+    """Sort the vocabulary. Types that share one of `stems` merge into the commonest of them."""
+    shown = coded.types
+    if stems is not None:
+        counts = np.bincount(coded.codes, minlength=len(shown)).tolist()
+        ranked = sorted(zip((-count for count in counts), shown, stems, strict=True), reverse=True)
+        commonest = {stem: word for _, word, stem in ranked}
+        shown = [commonest[stem] for stem in stems]
+    vocabulary = sorted(set(shown))
+    return coding.recode(coded, Matcher(vocabulary, None).find(shown), vocabulary)
+
+
+class Matcher:
+    """Finds words in a vocabulary, by their stems if there is a stemmer. `absent` ones are not."""
+
+    def __init__(
+        self, vocabulary: list[Any], preparation: Preparation | None, absent: Any = ()
+    ) -> None:
+        self._preparation = preparation
+        keys = vocabulary if preparation is None else preparation.stems(vocabulary)
+        self._index = dict(zip(keys, range(len(keys)), strict=True))
+        self._index.update((keys[position], UNKNOWN) for position in absent)
+
+    def find(self, words: list[Any]) -> np.ndarray:
+        """Return each prepared word's position, or `UNKNOWN`."""
+        keys = words if self._preparation is None else self._preparation.stems(words)
+        return np.array([self._index.get(key, UNKNOWN) for key in keys], np.int32)
+
+    def find_tokens(self, tokens: list[Any]) -> np.ndarray:
+        """Prepare tokens and find them. Stop words and the like are `DROPPED`."""
+        if self._preparation is None:
+            return self.find(tokens)
+        words = [self._preparation.word(token) for token in tokens]
+        codes = self.find([word or "" for word in words])
+        return np.where([word is None for word in words], DROPPED, codes)
+
+
+def frequent_words(
+    counts: sparse.csr_array, min_df: float, max_df: float, max_words: int | None
+) -> np.ndarray:
+    """Return the columns that `Corpus.prune` keeps."""
+    num_docs, num_words = counts.shape
+    in_docs = np.bincount(counts.indices, minlength=num_words)
+    keep = np.flatnonzero(
+        (in_docs >= _num_docs("min_df", min_df, num_docs) - 1e-9)
+        & (in_docs <= _num_docs("max_df", max_df, num_docs) + 1e-9)
+    )
+    if max_words is not None:
+        by_frequency = np.argsort(-counts.sum(axis=0)[keep], kind="stable")
+        keep = np.sort(keep[by_frequency[: whole_number("max_words", max_words)]])
+    if counts.nnz and not len(keep):
+        raise ValueError(f"min_df={min_df} and max_df={max_df} leave no words")
+    return keep
+
+
+def _num_docs(name: str, value: float, total: int) -> float:
+    if isinstance(value, Integral):
+        return whole_number(name, value, least=0)
+    if not isinstance(value, Real) or not 0 <= value <= 1:
+        raise ValueError(f"{name} must be a number of documents or a share from 0 to 1")
+    return value * total
