@@ -19,13 +19,14 @@ from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.dirichlet import choose
 from latentzoo.models.loglinear.fit import ClassifierFit
 from latentzoo.models.loglinear.model import LogLinear
+from latentzoo.models.text_fit import TextFit
 
 
 def _scores(data: Examples, params: Arrays) -> np.ndarray:
     return data.matrix @ params["coef"] + params["intercept"]
 
 
-class MaxEntFit(ClassifierFit):
+class MaxEntFit(ClassifierFit, TextFit):
     """A fitted classifier. Results are arrays, or for pandas input keep its index."""
 
     def _probabilities(self, examples: Examples, params: Arrays) -> np.ndarray:

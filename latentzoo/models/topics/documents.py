@@ -11,7 +11,7 @@ from scipy import sparse
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import whole_number
-from latentzoo.inference.fit import Fit
+from latentzoo.models.text_fit import TextFit
 from latentzoo.models.topics.coherence import coherence
 
 _EXCERPT_LENGTH = 80
@@ -32,7 +32,7 @@ def unit_rows(vectors: Any) -> Any:
     return sparse.diags_array(scale) @ vectors
 
 
-class DocumentFit(Fit, ABC):
+class DocumentFit(TextFit, ABC):
     """A fit of a corpus."""
 
     data: Corpus

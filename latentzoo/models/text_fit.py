@@ -1,0 +1,17 @@
+"""What fits of raw text share, whatever their family."""
+
+import copy
+from typing import Self
+
+from latentzoo.data.text import Tokenizer
+from latentzoo.inference.fit import Fit
+
+
+class TextFit(Fit):
+    """A fit whose data can have been prepared from text."""
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        """Return a loaded fit with your tokeniser, which a file cannot hold, given again."""
+        fit = copy.copy(self)
+        fit.data = self.data.with_tokenizer(tokenizer)
+        return fit
