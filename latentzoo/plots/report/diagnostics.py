@@ -1,0 +1,48 @@
+"""What the page says about whether to trust a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
+from latentzoo.inference.engines import EM, MAP, NUTS, VI, Gibbs
+from latentzoo.inference.fit import Fit
+from latentzoo.plots.report import charts
+
+
+def summary(fit: Fit) -> dict[str, Any]:
+    """Part the fit's printed form into its labelled facts and its advice."""
+    model, *rest = repr(fit).splitlines()
+    facts = [line.strip().split(":", 1) for line in rest if line.startswith("  ")]
+    advice = " ".join(line for line in rest if not line.startswith("  "))
+    return {"facts": [("model", model), *facts], "advice": advice}
+
+
+def checks(fit: Fit) -> dict[str, Any] | None:
+    """Return the run's trace, and for a sampler each variable's worst R-hat and ESS."""
+    rows: list[tuple[Any, ...]] = []
+    if isinstance(fit.engine, Gibbs | NUTS) and "lp" in fit.sample_stats:
+        each = fit.sample_stats["lp"].values
+        traces = [("faint", values) for values in np.delete(each, fit.best_chain, axis=0)]
+        traces.append(("line", each[fit.best_chain]))
+        name, unit = "Log joint", "draw"
+        if fit.draws.count >= MIN_DRAWS:
+            worst = fit.diagnostics.groupby("variable", sort=False).agg(
+                count=("ess", "size"), r_hat=("r_hat", "max"), ess=("ess", "min")
+            )
+            rows = list(worst.itertuples())
+    elif isinstance(fit.engine, VI):
+        name, unit, traces = "Evidence lower bound", "step", [("line", fit.elbo)]
+    elif isinstance(fit.engine, EM | MAP):
+        name, unit, traces = "Objective", "iteration", [("line", fit.history)]
+    else:
+        return None
+    return {
+        "chart": charts.lines(f"{name} at each {unit}", traces),
+        "ticks": [(at, f"{step:,}") for at, step in charts.step_ticks(len(traces[0][1]))],
+        "best_chain": fit.best_chain if len(traces) > 1 else None,
+        "rows": rows,
+        "divergences": fit.divergences if isinstance(fit.engine, NUTS) else None,
+        "most_r_hat": MAX_RHAT,
+        "least_ess": MIN_ESS,
+    }

@@ -1,0 +1,154 @@
+"""What the page's script needs to explore a fit's topics."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from latentzoo.models.topics.documents import TopicTables
+from latentzoo.models.topics.fit import TopicFit
+from latentzoo.plots.colours import PALETTE
+from latentzoo.plots.report import layout
+from latentzoo.plots.report.excerpts import Source, quote
+from latentzoo.plots.report.tables import interval
+
+NUM_WORDS, NUM_DOCS, MOST_TOPICS, MOST_SEARCHED = 20, 3, 500, 10_000
+STOPS = 20  # the slider's steps from 0 to 1
+
+
+def relevant_words(probabilities: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """Return the words that are among a topic's most relevant at some stop of the slider.
+
+    Relevance (Sievert and Shirley, 2014) is ``log(p) - (1 - weight) * log(overall)``. Words that
+    never occur are left out.
+    """
+    present = np.flatnonzero(overall)
+    own, common = np.log(probabilities[present].clip(1e-300)), np.log(overall[present])
+    scores = own - np.linspace(0, 1, STOPS + 1)[:, None] * common
+    best = np.argpartition(-scores, min(NUM_WORDS, len(present)) - 1, axis=1)[:, :NUM_WORDS]
+    return present[np.unique(best)]
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.4g}") for value in values]
+
+
+def _ends(
+    fit: TopicTables, name: str, dim: str, numbers: np.ndarray, chosen: list[np.ndarray]
+) -> list[Any]:
+    """Return, for each topic, the intervals of its chosen words or documents."""
+    if not isinstance(fit, TopicFit):
+        return [[]] * len(chosen)
+    width, size = max(map(len, chosen)), len(fit.model.labels.groups)
+    table = np.tile(max(chosen, key=len), (size, 1))
+    for number, items in zip(numbers, chosen, strict=True):  # each row's items must be distinct
+        table[number] = np.append(items, np.setdiff1d(table[number], items))[:width]
+    if dim == "word":
+        ends = interval(fit, name, {dim: xr.DataArray(table, dims=("topic", "rank"))}, table.size)
+    else:  # a document's shares are drawn together
+        docs, rows = np.unique(table, return_inverse=True)
+        ends = interval(fit, name, {dim: xr.DataArray(docs, dims=dim)}, len(docs) * size)
+        ends = ends if ends is None else ends[:, rows, np.arange(size)[:, None]]
+    return [
+        [] if ends is None else [_rounded(end[number, : len(items)]) for end in ends]
+        for number, items in zip(numbers, chosen, strict=True)
+    ]
+
+
+def _documents(fit: TopicTables, numbers: np.ndarray, source: Source | None) -> list[Any]:
+    shares, topic_word = fit.params["doc_topic"].values, fit.params["topic_word"].values
+    lengths = fit.data.lengths
+    filled = np.flatnonzero(lengths)
+    best = [filled[np.argsort(-shares[filled, k], kind="stable")[:NUM_DOCS]] for k in numbers]
+
+    def about(doc: int, topic: int, *ends: float) -> dict[str, Any]:
+        def topics_of(words: np.ndarray) -> np.ndarray:
+            return (shares[doc, :, None] * topic_word[:, words]).argmax(axis=0)
+
+        return {
+            "id": str(fit.data.ids[doc]),
+            "share": [*_rounded(shares[doc, [topic]]), *ends],
+            "length": int(lengths[doc]),
+            "text": quote(source, doc, topic, topics_of) if source else [],
+        }
+
+    return [
+        [about(doc, topic, *own) for doc, *own in zip(docs, *ends, strict=True)]
+        for topic, docs, ends in zip(
+            numbers, best, _ends(fit, "doc_topic", "doc", numbers, best), strict=True
+        )
+    ]
+
+
+def _homes(masses: np.ndarray) -> list[list[int]]:
+    """Return for each word up to three topics, each followed by its percentage of the word."""
+    percentages = np.round(100 * masses / masses.sum(axis=0).clip(1e-300)).astype(int).T
+    order = np.argsort(-percentages, axis=1, kind="stable")[:, :3]
+    taken = np.take_along_axis(percentages, order, axis=1)
+    return [
+        [n for pair in zip(*row, strict=True) if pair[1] >= min(5, max(row[1][0], 1)) for n in pair]
+        for row in zip(order.tolist(), taken.tolist(), strict=True)
+    ]
+
+
+def explorer(fit: TopicTables, source: Source | None, *, with_documents: bool) -> dict[str, Any]:
+    """Return the map, the list and the script's data. `source` holds the texts to quote."""
+    corpus, signed = fit.data, not isinstance(fit, TopicFit)
+    topic_word, weights = fit.params["topic_word"].values, fit.params["topic_weights"].values
+    by_size = np.argsort(-weights, kind="stable")
+    numbers, mapped = np.sort(by_size[:MOST_TOPICS]), by_size[: layout.MOST_CIRCLES]
+
+    counts = np.bincount(corpus.words, minlength=len(corpus.vocabulary))
+    chosen = [
+        np.argsort(-abs(row), kind="stable")[:NUM_WORDS] if signed else relevant_words(row, counts)
+        for row in topic_word[numbers]
+    ]
+    # A page without documents should not gain, for its search, the words that mark out just one.
+    spread = np.bincount(corpus.to_matrix().indices, minlength=len(counts))
+    searched = np.flatnonzero(spread > (not with_documents))
+    searched = searched[np.argsort(-counts[searched], kind="stable")[:MOST_SEARCHED]]
+    words = np.unique(np.concatenate([searched, *chosen]))
+
+    ends = _ends(fit, "topic_word", "word", numbers, chosen)
+    documents = _documents(fit, numbers, source) if with_documents else [[]] * len(numbers)
+    table = fit.topics(6).iloc[numbers]
+    topics = {
+        int(k): {
+            "weight": _rounded([weight])[0],  # type: ignore[arg-type]
+            "stability": None if np.isnan(stability) else round(stability, 2),
+            "words": words.searchsorted(own).tolist(),
+            "values": _rounded(topic_word[k, own]),
+            "ends": own_ends,
+            "documents": docs,
+        }
+        for (k, weight, stability, _), own, own_ends, docs in zip(
+            table.itertuples(), chosen, ends, documents, strict=True
+        )
+    }
+    circles = []
+    if not signed and len(mapped) > 1:
+        placed = layout.circles(layout.principal_coordinates(topic_word[mapped]), weights[mapped])
+        circles = list(zip(mapped.tolist(), placed.tolist(), strict=True))
+    return {
+        "noun": "component" if signed else "topic",
+        "rows": list(table.itertuples()),
+        "num_topics": len(weights),
+        "circles": circles,
+        "side": layout.SIDE,
+        "stops": STOPS,
+        "with_documents": with_documents,
+        "quoted": source is not None,
+        "has_intervals": bool(ends[0]),
+        "data": {
+            "signed": signed,
+            "palette": PALETTE,
+            "numWords": NUM_WORDS,
+            "numTopics": len(weights),
+            "numTokens": corpus.num_tokens,
+            "vocabularySize": int(np.count_nonzero(counts)),
+            "words": [str(corpus.vocabulary[w]) for w in words],
+            "counts": counts[words].tolist(),
+            "homes": _homes(weights[:, None] * topic_word[:, words] ** (1 + signed)),
+            "topics": topics,
+        },
+    }
