@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import latentzoo as lz
-from latentzoo.cli import check, demo, labels, sequences, topics
+from latentzoo.cli import check, demo, labels, report, sequences, topics
 from latentzoo.cli.common import Seed, option, with_options, write_csv
 from latentzoo.cli.reading import column_options, read_like, reading_options
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 fit_app = typer.Typer(help="Fit a model to a file and save the fit.", no_args_is_help=True)
 app.add_typer(fit_app, name="fit")
 
-for command in (demo.demo, check.check, topics.choose, topics.similar):
+for command in (demo.demo, check.check, topics.choose, topics.similar, report.report):
     app.command()(command)
 for name, build in topics.MODELS.items():
     fit_app.command(name)(topics.fit_command(build))

@@ -328,5 +328,15 @@ class Fit:
         """
         storage.write(self, path, overwrite=overwrite)
 
+    def report(self, corpus: Any = None, *, excerpts: bool = True, title: str | None = None) -> Any:
+        """Return one HTML page about the fit, which shows in a notebook and has ``save(path)``.
+
+        A loaded fit holds no raw text, so it quotes documents only from a `corpus` given again.
+        With ``excerpts=False`` the page holds no document or observation.
+        """
+        from latentzoo.plots.report import report
+
+        return report(self, corpus, excerpts=excerpts, title=title)
+
     def __repr__(self) -> str:
         return describe(self)
