@@ -1,7 +1,9 @@
 """Find the fitted documents' texts, and mark the topic of each word in a passage of one."""
 
+import functools
 import itertools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentzoo.data import Corpus
-from latentzoo.data.text import Preparation, _normalise
+from latentzoo.data.text import Preparation
 
 LENGTH = 400  # characters
 _SEARCHED = 10_000  # characters at the start of a document, in which to look for a passage
@@ -59,20 +61,26 @@ def find_texts(fitted: Corpus, documents: Any) -> Source | None:
     return Source(fitted, given, positions, preparation)
 
 
-def locate(text: str, tokens: list[str]) -> list[tuple[int, int, str]]:
+def locate(text: str, preparation: Preparation) -> list[tuple[int, int, str]]:
     """Return the start and end in a text of each of its tokens that can be found as written.
 
     Examples
     --------
-    >>> locate("The \\ufb01rst Cat", ["the", "first", "dog", "cat"])
-    [(0, 3, 'the'), (4, 8, 'first'), (9, 12, 'cat')]
+    >>> locate("The \\ufb01rst New York", Preparation.create(phrases=["new york"]))
+    [(0, 3, 'the'), (4, 8, 'first'), (9, 17, 'new_york')]
     """
-    pieces = list(map(_normalise, text))
+
+    @functools.cache
+    def fold(part: str) -> str:
+        return re.sub(r"[\s_]", " ", preparation._normalise(part))
+
+    pieces = list(map(fold, text))
     folded, ends = "".join(pieces), np.cumsum(list(map(len, pieces)))
     found, cursor = [], 0
-    for token in filter(None, tokens):
-        if (start := folded.find(token, cursor, cursor + _REACH + len(token))) >= 0:
-            first, last = ends.searchsorted([start, start + len(token) - 1], "right").tolist()
+    for token in next(preparation._tokens([text])):
+        size = len(fold(token))
+        if size and (start := folded.find(fold(token), cursor, cursor + _REACH + size)) >= 0:
+            first, last = ends.searchsorted([start, start + size - 1], "right").tolist()
             found.append((first, last + 1, token))
             cursor = int(ends[last])
     return found
@@ -86,8 +94,9 @@ def _words(source: Source, position: int) -> tuple[str, list[tuple[int, int, int
         words = [str(given.vocabulary[code]) for code in codes]
         starts = np.cumsum([0, *(len(word) + 1 for word in words)]).tolist()
         return " ".join(words), list(zip(starts, [s - 1 for s in starts[1:]], codes, strict=False))
-    text = re.sub(r"\s*\n\s*", "\n", given.texts[position][:_SEARCHED].strip())
-    found = locate(text, source.preparation.tokens(text))
+    text = unicodedata.normalize("NFC", given.texts[position][:_SEARCHED])
+    text = "\n".join(filter(None, map(str.strip, text.splitlines())))
+    found = locate(text, source.preparation)
     codes = source.fitted.positions([token for *_, token in found]).tolist()
     return text, [(a, b, code) for (a, b, _), code in zip(found, codes, strict=True) if code >= 0]
 

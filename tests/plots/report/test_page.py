@@ -3,6 +3,7 @@ import html
 import json
 import re
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -187,11 +188,11 @@ def test_circles_never_overlap_or_leave_the_map(weights):
     assert (np.minimum.reduce([x, y, layout.SIDE - x, layout.SIDE - y]) >= radii).all()
 
 
-@given(st.text(max_size=60))
+@given(st.text("aBé\u0301\ufb01İß'_-.1< \xad", max_size=60))
 def test_marking_words_leaves_a_text_as_it_was(text):
     corpus = lz.Corpus.from_texts([line := " ".join(["cats", *text.split()])])
     parts = excerpts.quote(excerpts.find_texts(corpus, None), 0, 0, lambda words: 0 * words)
-    assert passage({"text": parts}) == line
+    assert passage({"text": parts}) == unicodedata.normalize("NFC", line)
 
 
 @given(
