@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from latentzoo.data.display import Displayed
 from latentzoo.data import coding, corpus_dataset, forms, labels, text
 from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
@@ -20,7 +21,7 @@ from latentzoo.data.vocabulary import DROPPED, UNKNOWN, Matcher, frequent_words,
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Corpus:
+class Corpus(Displayed):
     """Documents as word ids. Build one with `from_texts` or another ``from_`` method.
 
     Attributes

@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from latentzoo.data.display import Displayed
 from latentzoo.data import columns as coding
 from latentzoo.data.columns import Symbols
 from latentzoo.data.corpus import Corpus, as_corpus
@@ -22,7 +23,7 @@ _LARGEST = 1e100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Examples:
+class Examples(Displayed):
     """A row of features for each example. Models take tables, mappings and texts directly.
 
     Attributes

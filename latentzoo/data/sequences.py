@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from latentzoo.data.display import Displayed
 from latentzoo.data import columns as coding
 from latentzoo.data.columns import Symbols
 
@@ -65,7 +66,7 @@ def _join(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sequences:
+class Sequences(Displayed):
     """One or more sequences, laid end to end.
 
     Models take arrays, lists and pandas data directly; use `from_frame` for a long table.

@@ -1,7 +1,7 @@
 """Aligned posterior draws, made from snapshots or means where an engine left them out."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import xarray as xr
 
 from latentzoo.inference.chains import Chain, row
 from latentzoo.inference.limits import MAX_DRAW_BYTES
-from latentzoo.inference.protocols import Selection, sizes
+from latentzoo.inference.protocols import Arrays, Selection, sizes
 from latentzoo.inference.relabel import reorder
 
 SMALL_BYTES = 2**28
@@ -97,6 +97,22 @@ class Draws:
             result[name] = array
         return xr.Dataset(result)
 
+    def one_by_one(self, name: str, chains: Sequence[int], count: int) -> Iterator[np.ndarray]:
+        """Yield about `count` evenly spaced draws of a parameter too large to hold them all.
+
+        If there are fewer snapshots, a collapsed parameter is drawn several times from each.
+        """
+        available, each = self._available([name]), -(-count // len(chains))
+        spaced = available[((np.arange(each) + 0.5) * len(available) / each).astype(int)]
+        if name in self._chains[0].trace:
+            for chain in chains:
+                yield from self._traced(name, {}, [chain], np.unique(spaced)).values[0]
+            return
+        conditional = self._model.conditional(self._data, name, {})
+        for chain in chains:
+            rng = self._rng(name, chain)
+            yield from (conditional(given, rng, 1)[0] for given in self._conditions(chain, spaced))
+
     def _template(self, name: str, select: Selection) -> xr.DataArray:
         """Return one draw's dimensions and coordinates."""
         dims = self._model.variables[name]
@@ -135,14 +151,20 @@ class Draws:
         template = self._template(name, select)
         values = np.empty((len(chains), len(draws), repeats, *template.shape))
         for target, number in zip(values, chains, strict=True):
-            chain, order = self._chains[number], self._orders[number]
-            rng = np.random.default_rng([self._seed, number, *name.encode()])
-            trace, shown = reorder(self._model, chain.trace, order), np.argsort(order)
-            factors = {} if chain.snapshots else reorder(self._model, chain.means, order)
-            for i, (draw, kept) in enumerate(
-                zip(draws, chain.kept.searchsorted(draws), strict=True)
-            ):
-                latent = {k: shown.astype(v.dtype)[v[kept]] for k, v in chain.snapshots.items()}
-                target[i] = conditional(row(trace, draw) | factors | latent, rng, repeats)
+            rng = self._rng(name, number)
+            for i, given in enumerate(self._conditions(number, draws)):
+                target[i] = conditional(given, rng, repeats)
         values = values.reshape(len(chains), len(draws) * repeats, *template.shape)
         return self._label(template, values, chains, np.repeat(draws, repeats))
+
+    def _rng(self, name: str, chain: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, chain, *name.encode()])
+
+    def _conditions(self, number: int, draws: np.ndarray) -> Iterator[Arrays]:
+        """Yield what a chain's collapsed parameters are drawn from, at each of these draws."""
+        chain, order = self._chains[number], self._orders[number]
+        trace, shown = reorder(self._model, chain.trace, order), np.argsort(order)
+        factors = {} if chain.snapshots else reorder(self._model, chain.means, order)
+        for draw, kept in zip(draws, chain.kept.searchsorted(draws), strict=True):
+            latent = {k: shown.astype(v.dtype)[v[kept]] for k, v in chain.snapshots.items()}
+            yield row(trace, draw) | factors | latent

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import textwrap
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from latentzoo.data.display import Displayed
 from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.outputs import PathLike
 from latentzoo.inference import diagnostics, storage
@@ -29,7 +31,7 @@ SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chain
 MINOR = 0.01  # the share of the data below which a label that may go unused is not judged
 
 
-class Fit:
+class Fit(Displayed):
     """A model, its results and their provenance. Families of models add their own verbs.
 
     Attributes
@@ -338,5 +340,9 @@ class Fit:
 
         return report(self, corpus, excerpts=excerpts, title=title)
 
+    def _note(self) -> str:
+        """Return anything that a family adds to the description."""
+        return ""
+
     def __repr__(self) -> str:
-        return describe(self)
+        return f"{describe(self)}\n{textwrap.fill(self._note(), 88)}".rstrip()

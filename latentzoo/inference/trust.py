@@ -17,6 +17,15 @@ def describe(fit: Any) -> str:
     """Return what was fitted, how the run ended, and what can be trusted."""
     if isinstance(fit.engine, Given):
         return f"{fit.model!r}, with given parameters"
+    ending, advice = ending_and_advice(fit)
+    return (
+        f"{fit.model!r}\n  data:   {fit.data!r}\n  engine: {fit.engine!r}, seed {fit.seed}\n"
+        f"  ended:  {ending}\n{textwrap.fill(advice, 88)}"
+    )
+
+
+def ending_and_advice(fit: Any) -> tuple[str, str]:
+    """Return how an engine's run ended, and what can be trusted."""
     if isinstance(fit.engine, EM | MAP):
         ending, advice = f"{fit.ended} after {len(fit.history) - 1:,} iterations", _maximised(fit)
     elif isinstance(fit.engine, Direct):
@@ -26,10 +35,7 @@ def describe(fit: Any) -> str:
     else:
         chains = f"{len(fit.chains)} chain{'s' * (len(fit.chains) > 1)}"
         ending, advice = f"{fit.ended}, with {chains} of {_taken(fit):,} draws", _sampled(fit)
-    return (
-        f"{fit.model!r}\n  data:   {fit.data!r}\n  engine: {fit.engine!r}, seed {fit.seed}\n"
-        f"  ended:  {ending}\n{textwrap.fill(advice, 88)}"
-    )
+    return ending, advice
 
 
 def _taken(fit: Any) -> int:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import xarray as xr
 
+from latentzoo.data.display import Displayed
 from latentzoo.data.checks import whole_number
 from latentzoo.data.outputs import PathLike
 from latentzoo.inference import storage
@@ -55,7 +56,7 @@ class UnsavedFunction(Registered):
         )
 
 
-class Model(Registered, ABC, Generic[FitType]):
+class Model(Registered, Displayed, ABC, Generic[FitType]):
     """An immutable description of a model. Subclasses are frozen dataclasses."""
 
     data_type: ClassVar[type]
@@ -140,6 +141,16 @@ class Model(Registered, ABC, Generic[FitType]):
         check_supported(model, engine)
         return run(model, data, engine, Options(seed, executor, progress, init), saving)
 
+    def plate_diagram(self, data: Any = None, *, y: Any = None, backend: str = "numpyro") -> Any:
+        """Return the declaration as NumPyro or PyMC draws it, as a ``graphviz.Digraph``.
+
+        It shows what NUTS samples, so discrete latent variables are summed out. Without `data`,
+        it is of the small example that this kind of model is checked on.
+        """
+        from latentzoo.plots import plates
+
+        return plates.plate_diagram(self, data, y, backend)
+
 
 def brief_repr(value: Any, always: tuple[str, ...] = ()) -> str:
     """Return a dataclass as the call that makes it, without defaults, and with long parts cut."""
@@ -154,7 +165,7 @@ def brief_repr(value: Any, always: tuple[str, ...] = ()) -> str:
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(Displayed):
     """Data drawn from a model, with the parameters and latent variables that produced them.
 
     `model` has the very priors that they were drawn from. Fitting a model that leaves some open

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from latentzoo.models.priors import positive
 from latentzoo.models.states.dynamics import Markov
 from latentzoo.models.states.model import MAX_STATES, StateModel
 from latentzoo.models.states.sequence_fit import SequenceFit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FLOOR = 1e-100  # of a probability, which keeps the passes in plain arithmetic
 
@@ -75,6 +78,12 @@ class HDPHMMFit(SequenceFit):
         A state counts in a draw if it holds more than `min_share` of the steps: by default, any.
         """
         return self._count_labels(min_share)
+
+    def plot_num_states(self) -> "Figure":
+        """Plot `num_states`, both of all occupied states and of those with over 1% of the steps."""
+        from latentzoo.plots import counts
+
+        return counts.num_labels(self)
 
 
 @dataclass(frozen=True, repr=False)

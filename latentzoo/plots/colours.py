@@ -27,3 +27,15 @@ def colour(number: int) -> str:
     ('#0072b2', '#e69f00', '#0072b2')
     """
     return PALETTE[number % len(PALETTE)]
+
+
+def ink_on(fill: str) -> str:
+    """Return black or white, whichever is easier to read on a hex colour.
+
+    Examples
+    --------
+    >>> ink_on("#332288"), ink_on("#ddcc77")
+    ('#ffffff', '#000000')
+    """
+    red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(fill[1:]))
+    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 else "#ffffff"

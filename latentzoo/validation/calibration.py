@@ -4,7 +4,7 @@ import dataclasses
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from latentzoo.validation.differences import Names, index_of, name_of
 from latentzoo.validation.protocols import Checkable, need
 from latentzoo.validation.quantities import case_seeds, draw_case, measure, true_values
 from latentzoo.validation.report import LEVEL, Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _DRAWS, _FEWEST_DRAWS, _MOST_CORRELATION = 99, 9, 0.15
 
@@ -46,6 +49,12 @@ class Calibration(Report):
     ranks: pd.DataFrame
     band: pd.DataFrame
     failures: dict[int, str]
+
+    def plot(self) -> "Figure":
+        """Plot how far each quantity's ECDF of ranks is from uniform, inside `band`."""
+        from latentzoo.plots import checks
+
+        return checks.calibration(self)
 
 
 class _Replicate(NamedTuple):

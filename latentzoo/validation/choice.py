@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from latentzoo.models.base import resolve_seed
 from latentzoo.models.topics.heldout import per_token, summarise
 from latentzoo.models.topics.model import TopicModel
 from latentzoo.validation.report import ShortReport
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _NEAR = 2  # standard errors
 
@@ -40,6 +43,12 @@ class Choice(ShortReport):
 
     model: Any
     engine: Any
+
+    def plot(self) -> "Figure":
+        """Plot perplexity and coherence against the number of topics."""
+        from latentzoo.plots import counts
+
+        return counts.choice(self)
 
 
 def _candidates(models: Any, engine: Any, num_topics: Any) -> dict[str, tuple[Any, Any]]:

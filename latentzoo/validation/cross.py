@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from latentzoo.validation.protocols import Checkable, need
 from latentzoo.validation.quantities import case_seeds, draw_case
 from latentzoo.validation.recovery import recover
 from latentzoo.validation.report import LEVEL, ShortReport
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _LONGER = 4
 
@@ -46,6 +49,12 @@ class CrossCheck(ShortReport):
     comparisons: dict[tuple[str, str], Comparison]
     fits: dict[str, Fit]
     simulation: Simulation
+
+    def plot(self) -> "Figure":
+        """Plot every engine's bias and spread against the first, approximate engines included."""
+        from latentzoo.plots import checks
+
+        return checks.cross_check(self)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n\n{self.engines.to_string(float_format='{:.2f}'.format)}"

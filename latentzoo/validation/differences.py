@@ -1,6 +1,7 @@
 """Test whether two sets of draws have the same means and spreads, within Monte Carlo error."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ from scipy.special import stdtrit
 
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS, ess, rhat, varies
 from latentzoo.validation.report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Names = list[tuple[str, str]]
 
@@ -30,6 +34,12 @@ class Comparison(Report):
     """
 
     resolution: float
+
+    def plot(self) -> "Figure":
+        """Plot each quantity's ``bias`` and ``spread_ratio``, and mark those that differ."""
+        from latentzoo.plots import checks
+
+        return checks.comparison(self)
 
 
 def index_of(names: Names) -> pd.MultiIndex:

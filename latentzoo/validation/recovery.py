@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from latentzoo.models.base import resolve_seed
 from latentzoo.validation.protocols import Checkable, need
 from latentzoo.validation.quantities import case_seeds, draw_case
 from latentzoo.validation.report import ShortReport
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MIN_OVERLAP = 0.8
 _PROB = 0.9
@@ -36,11 +39,21 @@ class Recovery(ShortReport):
         The true parameters, renumbered to match the fit.
     matches, overlap : Series
         For each of the fit's labels, the simulation's label that it matches, and their overlap.
+    points : DataFrame
+        A row for each number behind ``coverage``: its ``variable``, its topic or state as
+        ``label`` (or -1), its ``truth`` and ``estimate``, and the ``lower`` and ``upper`` ends.
     """
 
     truth: xr.Dataset
     matches: pd.Series
     overlap: pd.Series
+    points: pd.DataFrame
+
+    def plot(self) -> "Figure":
+        """Plot `points`: each parameter's estimates and intervals against the truth."""
+        from latentzoo.plots import checks
+
+        return checks.recovery(self)
 
 
 def recover(fit: Fit, simulation: Simulation) -> Recovery:
@@ -72,7 +85,7 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
     arrays = ({str(name): x.values for name, x in one.items()} for one in (estimate, truth))
     overlap = pd.Series(labels.overlap(*arrays), fit.stability.index[own], name="overlap")
 
-    rows, chains = {}, fit.summarised_chains
+    rows, points, chains = {}, [], fit.summarised_chains
     for name in (n for n in model.variables if n in truth and truth[n].dims == estimate[n].dims):
         size = params[name].size * len(labels.groups) // max(1, len(fit.stability))
         fits = 200 * size <= _MOST_DRAW_NUMBERS
@@ -82,6 +95,11 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
         draws = draws.isel(dict.fromkeys(carriers, own), missing_dims="ignore")
         lower, upper = np.quantile(draws.values, [(1 - _PROB) / 2, (1 + _PROB) / 2], axis=(0, 1))
         inside = truth[name].isel(select, missing_dims="ignore").values
+        mean = estimate[name].isel(select, missing_dims="ignore")
+        label = xr.DataArray(own, dims=labels.dim) if labels.dim in mean.dims else xr.DataArray(-1)
+        columns = {"label": label.broadcast_like(mean).transpose(*mean.dims), "truth": inside}
+        columns |= {"estimate": mean, "lower": lower, "upper": upper}
+        points.append(pd.DataFrame({"variable": name} | {k: np.ravel(v) for k, v in columns.items()}))
         error = np.abs(estimate[name].values - truth[name].values)
         rows[name] = {
             "rmse": np.sqrt(np.mean(error**2)),
@@ -95,7 +113,8 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
     )
     verdict = "recovered" if found == wanted else "not recovered"
     matches = pd.Series(true, overlap.index, name="match")
-    return Recovery(verdict, reason, pd.DataFrame(rows).T, truth, matches, overlap)
+    table, numbers = pd.DataFrame(rows).T, pd.concat(points, ignore_index=True)
+    return Recovery(verdict, reason, table, truth, matches, overlap, numbers)
 
 
 def _wanted(labels: Any, simulation: Simulation) -> np.ndarray:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from latentzoo.data.display import Displayed
+
 LEVEL = 0.01
 _GOOD = ("agree", "recovered", "calibrated", "improves", "close", "consistent")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report:
+class Report(Displayed):
     """A verdict, the reason for it in plain words, and the table it was drawn from."""
 
     verdict: str

@@ -1,10 +1,9 @@
 """A fitted HDP, which shows its live topics only."""
 
 import dataclasses
-import textwrap
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,9 @@ from latentzoo.inference.fit import MINOR
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.hdp import sticks
 from latentzoo.models.topics.fit import TopicFit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 LIVE_SHARE = 0.999
 
@@ -81,7 +83,13 @@ class HDPFit(TopicFit):
         """
         return self._count_labels(min_share)
 
-    def __repr__(self) -> str:
+    def plot_num_topics(self) -> "Figure":
+        """Plot `num_topics`, both of all occupied topics and of those with over 1% of the tokens."""
+        from latentzoo.plots import counts
+
+        return counts.num_labels(self)
+
+    def _note(self) -> str:
         below = self.num_topics().cumsum()
         low, middle, high = below.index[below.searchsorted([0.05, 0.5, 0.95])]
         major = int((self.params["topic_weights"] > MINOR).sum())
@@ -94,4 +102,4 @@ class HDPFit(TopicFit):
         if 2 * (min(sizes) - middle) < sticks.enough(0, gamma):
             advice = "a larger max_topics" if self.model.max_topics else "a longer warmup"
             note += f" The truncation at {min(sizes)} limits that number; try {advice}."
-        return f"{super().__repr__()}\n{textwrap.fill(note, 88)}"
+        return note

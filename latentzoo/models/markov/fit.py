@@ -1,7 +1,7 @@
 """The verbs of a fitted Markov chain."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from latentzoo.models.markov.contexts import Contexts, Moves, moves_of
 from latentzoo.models.markov.rows import Rows, cells
 from latentzoo.models.simplex import log
 from latentzoo.models.states import forecasts, graphs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_AVERAGED = 10_000  # probabilities; a larger chain's n-step results use its posterior mean
 _MOST_DRAWS, _MOST_POWERED = 1000, 1100
@@ -185,6 +188,12 @@ class MarkovFit(Criteria, Fit):
         return pd.DataFrame(
             total[1:], self.model.coords()[dim].rename(dim), self._states.rename("next_state")
         )
+
+    def plot_transitions(self, *, states: Any = None) -> "Figure":
+        """Plot `transition_matrix`, or its part for the listed `states`."""
+        from latentzoo.plots import transitions
+
+        return transitions.matrix(self.transition_matrix(), states)
 
     def closed_classes(self) -> pd.DataFrame:
         """Return a row for each set of states that the chain of `params` never leaves.

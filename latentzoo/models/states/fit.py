@@ -63,13 +63,15 @@ class StateFit(Criteria, Fit):
         )
         return [self._point(row(trace, i)) for trace in traces for i in range(each)]
 
+    def _checked(self, data: Any) -> Sequences:
+        if data is None and not self.data.num_steps:
+            raise ValueError("a fit made by with_params has no data of its own; pass some")
+        return self.data if data is None else self.model.check_data(data)
+
     def _observe(
         self, data: Any, y: Any = None, *, for_states: bool = False
     ) -> tuple[Sequences, Observations]:
-        if data is None and not self.data.num_steps:
-            raise ValueError("a fit made by with_params has no data of its own; pass some")
-        data = self.data if data is None else self.model.check_data(data)
-        data = data if y is None else data.with_states(y)
+        data = self._checked(data) if y is None else self._checked(data).with_states(y)
         known = self.model.emission.without_unknown(data) if for_states else data
         seen = self.model.observe(known, labelled=y is not None)
         if known is not data and self._endings and data.symbols:

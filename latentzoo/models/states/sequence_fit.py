@@ -1,6 +1,6 @@
 """The verbs of a fitted hidden Markov model."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from latentzoo.models.emissions.symbols import Symbolic
 from latentzoo.models.simplex import log
 from latentzoo.models.states import forecasts
 from latentzoo.models.states.fit import MAX_DRAWS, Point, StateFit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_HORIZON = 100_000
 
@@ -183,3 +186,27 @@ class SequenceFit(StateFit):
         if scores.shape[1] == 1:
             return data.like(scores[:, 0], name="residual")
         return data.like(scores, next(iter(self.model.emission.coords.values())))
+
+    def plot_states(self, data: Any = None, *, sequence: int = 0, steps: int = 0, prob: float = 0.9) -> "Figure":
+        """Plot a sequence, coloured by `decode`, above the state probabilities of `smooth`.
+
+        Parameters
+        ----------
+        data : optional
+        sequence : int
+            Which one to plot, counting from 0, if there are several.
+        steps, prob
+            Also plot this much of `forecast` and `forecast_states`.
+        """
+        from latentzoo.plots import sequences
+
+        return sequences.states(self, data, sequence, steps, prob)
+
+    def plot_transitions(self, *, states: Any = None) -> "Figure":
+        """Plot the transition matrix of `params`, or its part for the listed `states`."""
+        from latentzoo.plots import transitions
+
+        table = pd.DataFrame(self.params["transition"].values, self._state_names, self._state_names)
+        if "stop" in self.params:
+            table["(stop)"] = self.params["stop"].values
+        return transitions.matrix(table, states)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ from latentzoo.data import Corpus
 from latentzoo.data.checks import whole_number
 from latentzoo.models.text_fit import TextFit
 from latentzoo.models.topics.coherence import coherence
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _EXCERPT_LENGTH = 80
 
@@ -248,3 +251,9 @@ class TopicTables(DocumentFit):
         """Return the number of distinct top words, as a share of all the topics' top words."""
         positions = self._top_word_positions(self.params, num_words).values
         return len(np.unique(positions)) / positions.size
+
+    def plot_top_words(self, num_words: int = 10, *, topics: Any = None, prob: float = 0.9) -> "Figure":
+        """Plot `top_words` with their intervals, for the listed `topics` or else all up to 100."""
+        from latentzoo.plots import topics as plots
+
+        return plots.top_words(self, num_words, topics, prob)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,12 @@ import xarray as xr
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.topics import admixture, heldout
+from latentzoo.models.topics import admixture, heldout, prevalence
 from latentzoo.models.topics.documents import TopicTables
 from latentzoo.models.topics.heldout import Bags, Score
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _INTERVAL_DRAWS = 1000
 
@@ -72,6 +75,41 @@ class TopicFit(TopicTables):
         index = pd.Index([self.data.vocabulary[i] for i in tokens], name="word")
         return pd.DataFrame(each.mean(axis=(0, 1))[columns], index, self.stability.index)
 
+    def prevalence(self, by: Any, *, bins: int | None = None, prob: float = 0.9) -> pd.DataFrame:
+        """Return each topic's mean share of the documents that have each value of a column.
+
+        The interval is for the mean over these very documents. It does not allow for their being
+        a sample of others. Documents with no words or no value are left out.
+
+        Parameters
+        ----------
+        by : column of ``corpus.metadata``, Series indexed by id, or a value for each document
+            Numbers, dates or categories.
+        bins : int, optional
+            Pool numbers or dates in this many bins of equal width, each labelled by its documents'
+            mean value. By default 30, if there are over 40 distinct values.
+        prob : float
+            The mass of the equal-tailed credible intervals.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by group, with a row for each ``topic`` and group: the mean ``share``, its
+            ``lower`` and ``upper`` ends, and the group's ``num_docs``.
+
+        Examples
+        --------
+        >>> import latentzoo as lz
+        >>> fit = lz.Unigram().fit([["a"], ["b"], ["a", "b"]])
+        >>> fit.prevalence([1990, 1990, 2000])["num_docs"].to_dict()
+        {1990: 2, 2000: 1}
+        """
+        check_probability("prob", prob)
+        labels, weights = prevalence.groups(self.data, by, bins)
+        count = int(np.clip(2**24 // self._all_params["doc_topic"].size, 60, 400))
+        draws = self.draws.one_by_one("doc_topic", self.summarised_chains, count)
+        return prevalence.table(labels, weights, self.params["doc_topic"].values, draws, prob)
+
     def _proportions(self, params: Arrays, bags: Bags) -> np.ndarray:
         return self.model.proportions(params, bags)
 
@@ -109,6 +147,24 @@ class TopicFit(TopicTables):
     def perplexity(self, documents: Any, *, seed: int = 0) -> Score:
         """Return the exponential of `cross_entropy`, with the same attributes; lower is better."""
         return heldout.summarise(self.complete(documents, seed=seed), as_perplexity=True)
+
+    def plot_documents(self, docs: Any = None) -> "Figure":
+        """Plot the topics' shares of the documents with these ids, or of 25 evenly spaced ones."""
+        from latentzoo.plots import topics as plots
+
+        return plots.documents(self, docs)
+
+    def plot_prevalence(self, by: Any, *, topics: Any = None, bins: int | None = None, prob: float = 0.9) -> "Figure":
+        """Plot `prevalence` with its intervals, for the listed `topics` or else all up to 100."""
+        from latentzoo.plots import topics as plots
+
+        return plots.prevalence(self, by, topics, bins, prob)
+
+    def plot_stability(self, *, topics: Any = None) -> "Figure":
+        """Plot `stability` across chains, for the listed `topics` or else all up to 100."""
+        from latentzoo.plots import topics as plots
+
+        return plots.stability(self, topics)
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
         select = {"word": self._top_word_positions(self._all_params, 10)}
