@@ -12,10 +12,10 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from latentzoo.data.display import Displayed
 from latentzoo.data import coding, corpus_dataset, forms, labels, text
 from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
+from latentzoo.data.display import Displayed
 from latentzoo.data.text import Preparation, Tokenizer
 from latentzoo.data.vocabulary import DROPPED, UNKNOWN, Matcher, frequent_words, in_sorted_order
 

@@ -13,10 +13,10 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from latentzoo.data.display import Displayed
 from latentzoo.data import columns as coding
 from latentzoo.data.columns import Symbols
 from latentzoo.data.corpus import Corpus, as_corpus
+from latentzoo.data.display import Displayed
 from latentzoo.data.text import Preparation, Tokenizer, with_tokenizer
 
 _LARGEST = 1e100

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from latentzoo.data.display import Displayed
 from latentzoo.data import columns as coding
 from latentzoo.data.columns import Symbols
+from latentzoo.data.display import Displayed
 
 _PANDAS = pd.Series, pd.DataFrame
 

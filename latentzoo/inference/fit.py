@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from latentzoo.data.display import Displayed
 from latentzoo.data.checks import check_choice, whole_number
+from latentzoo.data.display import Displayed
 from latentzoo.data.outputs import PathLike
 from latentzoo.inference import diagnostics, storage
 from latentzoo.inference.chains import Chain, Options, row

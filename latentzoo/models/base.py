@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import xarray as xr
 
-from latentzoo.data.display import Displayed
 from latentzoo.data.checks import whole_number
+from latentzoo.data.display import Displayed
 from latentzoo.data.outputs import PathLike
 from latentzoo.inference import storage
 from latentzoo.inference.chains import Options

@@ -32,9 +32,7 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Plot(figsize=(width, height), layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06))
 
 
-def panels(
-    count: int, columns: int, height: float, **options: Any
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
     """Return a figure with `count` panels, in rows of `height` inches and at most `columns`."""
     rows = -(-count // columns)
     columns = -(-count // rows)

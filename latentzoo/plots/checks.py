@@ -8,12 +8,18 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS
 from latentzoo.plots import canvas
-from latentzoo.plots.canvas import ALARM, GREY, PALE, SMALL, finish, label_rows, short
+from latentzoo.plots.canvas import ALARM, GREY, PALE, finish, label_rows, short
 from latentzoo.plots.colours import colour
 from latentzoo.validation import compare
 
 _MANY = 2000  # marks, beyond which a vector file holds them as one image
+_MARKS: dict[str, Any] = {
+    "within Monte Carlo error": {"marker": "o", "color": colour(0), "alpha": 0.6, "mew": 0},
+    "differs": {"marker": "x", "color": ALARM},
+    "too few draws to test": {"marker": "o", "color": GREY, "markerfacecolor": "none"},
+}
 
 
 def _agreement(tables: dict[str, pd.DataFrame], title: str, resolution: float) -> Figure:
@@ -22,22 +28,23 @@ def _agreement(tables: dict[str, pd.DataFrame], title: str, resolution: float) -
         raise ValueError("no quantity varies, so there is nothing to plot")
     figure = canvas.new_figure(0.34 * len(tables) + 1.8)
     left, right = figure.subplots(1, 2, sharey=True)
+    marks: dict[str, Any] = {}
     for axes, column, same in (left, "bias", 0), (right, "spread_ratio", 1):
         axes.axvline(same, color=GREY, linewidth=1)
         for row, table in enumerate(tables.values()):
-            values, differs = table[column].to_numpy(), table["differs"].to_numpy()
+            settled = (table["r_hat"] <= MAX_RHAT) & (table["ess"] >= MIN_ESS)
+            kinds = np.select([table["differs"], settled], [1, 0], 2)
             # Steps of the golden ratio spread any number of points evenly about the row.
-            y = row + 0.6 * ((np.arange(len(values)) * 0.618 + 0.5) % 1 - 0.5)
-            style = {"markersize": 4, "rasterized": len(values) > _MANY}
-            (near,) = axes.plot(
-                values[~differs], y[~differs], "o", color=colour(0), alpha=0.6, mew=0, **style
-            )
-            (far,) = axes.plot(values[differs], y[differs], "x", color=ALARM, **style)
+            y = row + 0.6 * ((np.arange(len(table)) * 0.618 + 0.5) % 1 - 0.5)
+            for kind, (label, style) in enumerate(_MARKS.items()):
+                if (own := kinds == kind).any():
+                    more = {"markersize": 4, "linestyle": "", "rasterized": len(y) > _MANY}
+                    (marks[label],) = axes.plot(table[column][own], y[own], **style, **more)
         reach = max(0.25, *(abs(end - same) for end in axes.get_xlim()))
         reach = max(reach, 1.2 * resolution) if np.isfinite(resolution) else reach
         axes.set_xlim(max(same - reach, -0.05 if same else -np.inf), same + reach)
         axes.locator_params(axis="x", nbins=6)
-    entries = [(near, "not shown to differ"), (far, "differs by more than Monte Carlo error")]
+    entries = [(marks[label], label) for label in _MARKS if label in marks]
     if np.isfinite(resolution):
         band = left.axvspan(-resolution, resolution, color=PALE, alpha=0.6, linewidth=0, zorder=0)
         entries.append((band, "may be too small to detect"))
@@ -45,7 +52,7 @@ def _agreement(tables: dict[str, pd.DataFrame], title: str, resolution: float) -
     right.tick_params(axis="y", length=0)
     left.set_xlabel("difference of means, in standard deviations")
     right.set_xlabel("ratio of standard deviations")
-    canvas.legend(figure, entries, 3)
+    canvas.legend(figure, entries, 4)
     return finish(figure, title)
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from latentzoo.inference.fit import MINOR
 from latentzoo.plots import canvas
-from latentzoo.plots.canvas import INK, SMALL, finish, percent, short
+from latentzoo.plots.canvas import INK, finish, percent, short
 from latentzoo.plots.colours import colour
 
 _MARKERS = "osD^vP"
@@ -38,14 +38,15 @@ def choice(report: Any) -> Figure:
         style: Any = {"color": colour(number), "marker": _MARKERS[number % len(_MARKERS)]}
         style |= {"markersize": 4, "linewidth": 1.2}
         left.errorbar(own["num_topics"], own["perplexity"], own["standard_error"], **style)
-        entries.append((*right.plot(own["num_topics"], own["coherence"], **style), short(kind, 20)))
+        (line,) = right.plot(own["num_topics"], own["coherence"], **style)
+        entries.append((line, short(kind, 20)))
     chosen = table.loc[report.verdict]
     for axes, column in (left, "perplexity"), (right, "coherence"):
         (ring,) = axes.plot(chosen["num_topics"], chosen[column], "o", ms=12, mfc="none", mec=INK)
         axes.set_xlabel("number of topics")
         axes.margins(0.08)
         canvas.time_axis(axes, False, 6, whole=True)
-    left.set_ylabel("perplexity ± standard error (lower is better)")
+    left.set_ylabel("perplexity (lower is better)")
     right.set_ylabel("NPMI coherence (higher is better)")
     canvas.legend(figure, [*entries, (ring, f"chosen: {short(report.verdict, 24)}")], 4)
-    return finish(figure, "Held-out perplexity and coherence")
+    return finish(figure, "Held-out perplexity, with standard errors, and coherence")

@@ -59,7 +59,9 @@ def _add_new_fonts() -> None:
 def families_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
     """Return the user's font families and then any that the texts need, and what none can draw."""
     characters = {one for text in texts for one in text if one.isprintable()}
-    missing = characters - _covered(font_manager.findfont(font_manager.FontProperties()), characters)
+    missing = characters - _covered(
+        font_manager.findfont(font_manager.FontProperties()), characters
+    )
     found, left = _fallbacks(missing) if missing else ([], missing)
     if left:
         _add_new_fonts()

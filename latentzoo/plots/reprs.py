@@ -82,7 +82,9 @@ def _(data: Examples) -> str:
 @to_html.register
 def _(simulation: Simulation) -> str:
     known: dict[str, Any] = {"data": simulation.data}
-    known |= {name: ", ".join(getattr(simulation, name)) or "none" for name in ("params", "latents")}
+    known |= {
+        name: ", ".join(getattr(simulation, name)) or "none" for name in ("params", "latents")
+    }
     return card(f"Simulation from {simulation.model or 'a fit'}", facts(known))
 
 

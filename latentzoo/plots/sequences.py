@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_probability, whole_number
@@ -58,7 +57,7 @@ def _draw_numbers(
         axes.plot(past, values, color=canvas.PALE, linewidth=1)
     for state in np.unique(path):
         own, style = path == state, {"markersize": size, "markeredgewidth": 0, "rasterized": long}
-        axes.plot(past[own], values[own], "o", color=colour(state), **style)  # type: ignore[arg-type]
+        axes.plot(past[own], values[own], "o", color=colour(state), **style)
     if ahead is not None:
         future = x[len(values) :]
         axes.plot(future, ahead["mean"], color=INK, linewidth=1.2, marker="o", markersize=2)
@@ -95,7 +94,10 @@ def states(fit: Any, data: Any, sequence: int, steps: int, prob: float) -> Figur
     if whole_number("steps", steps, least=0):
         ahead, later = fit.forecast(data, steps=steps, prob=prob), np.arange(1, steps + 1)
         future = x[-1] + gap * later if ahead.index.name == "ahead" else _places(ahead.index)
-        x, shares = np.append(x, future), np.vstack([shares, fit.forecast_states(data, steps=steps)])
+        x, shares = (
+            np.append(x, future),
+            np.vstack([shares, fit.forecast_states(data, steps=steps)]),
+        )
     edges = np.concatenate([[x[0] - gap / 2], (x[1:] + x[:-1]) / 2, [x[-1] + gap / 2]])
 
     emission, names = fit.model.emission, fit._state_names
@@ -140,5 +142,3 @@ def states(fit: Any, data: Any, sequence: int, steps: int, prob: float) -> Figur
     if features and len(emission.features) > len(features):
         title += f" (the first {len(features)} of {len(emission.features):,} features)"
     return finish(figure, title)
-
-

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.patheffects import withStroke
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 
 from latentzoo.data.checks import whole_number
 from latentzoo.inference.trust import STABLE
 from latentzoo.plots import canvas
-from latentzoo.plots.canvas import GREY, INK, PALE, SMALL, finish, label_rows, percent, short
+from latentzoo.plots.canvas import GREY, INK, PALE, finish, label_rows, percent, short
 from latentzoo.plots.colours import PALETTE, colour, ink_on
 
 MOST_TOPICS, MOST_ROWS = 100, 100
@@ -88,16 +88,19 @@ def documents(fit: Any, docs: Any) -> Figure:
     starts, used = shown.cumsum(axis=1) - shown, np.flatnonzero(shown.any(axis=0))
 
     figure = canvas.new_figure(1.2 * _ROW * len(rows) + 1.2 + 0.2 * few * -(-len(used) // 3))
-    axes, style = figure.subplots(), {"height": 0.85, "edgecolor": "white", "linewidth": 0.6}
+    axes = figure.subplots()
+    style: Any = {"height": 0.85, "edgecolor": "white", "linewidth": 0.6}
     entries: list[tuple[Any, str]] = []
     words = fit._word_lists(_NAME_WORDS)
-    for topic in used:
+    for topic in used.tolist():
         at, fill = np.flatnonzero(shown[:, topic]), colour(topic)
         bars = axes.barh(at, shown[at, topic], left=starts[at, topic], color=fill, **style)
         entries += [(bars, _name(topic, words[topic], 32))] * few
         for row in at[shown[at, topic] >= _LABELLED]:
             share = shown[row, topic]
-            label = str(topic) if few or share < 0.16 else _name(topic, words[topic], int(80 * share))
+            label = (
+                str(topic) if few or share < 0.16 else _name(topic, words[topic], int(80 * share))
+            )
             place = starts[row, topic] + share / 2, row
             axes.text(*place, label, ha="center", va="center", fontsize=7.5, color=ink_on(fill))
     if not few:

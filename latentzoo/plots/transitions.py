@@ -50,7 +50,9 @@ def matrix(table: pd.DataFrame, states: Any) -> Figure:
     for (row, column), share in np.ndenumerate(table) if numbered else ():
         ink = "white" if share > 0.55 else INK
         size_of_text = 7.5 if cell < 0.45 else 9
-        axes.text(column, row, f"{share:.2f}", ha="center", va="center", color=ink, size=size_of_text)
+        axes.text(
+            column, row, f"{share:.2f}", ha="center", va="center", color=ink, size=size_of_text
+        )
     if not numbered:
         figure.colorbar(image, shrink=min(1, 2.5 / size[0]), aspect=15)
     return finish(figure, "Transition probabilities")

@@ -99,7 +99,9 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
         label = xr.DataArray(own, dims=labels.dim) if labels.dim in mean.dims else xr.DataArray(-1)
         columns = {"label": label.broadcast_like(mean).transpose(*mean.dims), "truth": inside}
         columns |= {"estimate": mean, "lower": lower, "upper": upper}
-        points.append(pd.DataFrame({"variable": name} | {k: np.ravel(v) for k, v in columns.items()}))
+        points.append(
+            pd.DataFrame({"variable": name} | {k: np.ravel(v) for k, v in columns.items()})
+        )
         error = np.abs(estimate[name].values - truth[name].values)
         rows[name] = {
             "rmse": np.sqrt(np.mean(error**2)),

@@ -84,7 +84,7 @@ class HDPFit(TopicFit):
         return self._count_labels(min_share)
 
     def plot_num_topics(self) -> "Figure":
-        """Plot `num_topics`, both of all occupied topics and of those with over 1% of the tokens."""
+        """Plot `num_topics`, of all occupied topics and of those with over 1% of the tokens."""
         from latentzoo.plots import counts
 
         return counts.num_labels(self)

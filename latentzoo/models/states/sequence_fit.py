@@ -187,7 +187,9 @@ class SequenceFit(StateFit):
             return data.like(scores[:, 0], name="residual")
         return data.like(scores, next(iter(self.model.emission.coords.values())))
 
-    def plot_states(self, data: Any = None, *, sequence: int = 0, steps: int = 0, prob: float = 0.9) -> "Figure":
+    def plot_states(
+        self, data: Any = None, *, sequence: int = 0, steps: int = 0, prob: float = 0.9
+    ) -> "Figure":
         """Plot a sequence, coloured by `decode`, above the state probabilities of `smooth`.
 
         Parameters

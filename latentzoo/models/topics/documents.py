@@ -252,7 +252,9 @@ class TopicTables(DocumentFit):
         positions = self._top_word_positions(self.params, num_words).values
         return len(np.unique(positions)) / positions.size
 
-    def plot_top_words(self, num_words: int = 10, *, topics: Any = None, prob: float = 0.9) -> "Figure":
+    def plot_top_words(
+        self, num_words: int = 10, *, topics: Any = None, prob: float = 0.9
+    ) -> "Figure":
         """Plot `top_words` with their intervals, for the listed `topics` or else all up to 100."""
         from latentzoo.plots import topics as plots
 

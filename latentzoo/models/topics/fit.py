@@ -154,7 +154,9 @@ class TopicFit(TopicTables):
 
         return plots.documents(self, docs)
 
-    def plot_prevalence(self, by: Any, *, topics: Any = None, bins: int | None = None, prob: float = 0.9) -> "Figure":
+    def plot_prevalence(
+        self, by: Any, *, topics: Any = None, bins: int | None = None, prob: float = 0.9
+    ) -> "Figure":
         """Plot `prevalence` with its intervals, for the listed `topics` or else all up to 100."""
         from latentzoo.plots import topics as plots
 
