@@ -70,7 +70,7 @@ def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
 def number_tokens(documents: Iterable[Sequence[Any]]) -> Coded:
     """Number the distinct tokens, of any hashable kind, in order of appearance."""
     index: dict[Any, int] = defaultdict(itertools.count().__next__)
-    codes, offsets = array("i"), array("q", [0])
+    codes, offsets = array("I"), array("q", [0])  # unsigned numbers are appended sooner
     for position, tokens in enumerate(documents):
         check_size(len(codes) + len(tokens), len(index), position + 1)
         try:
@@ -79,7 +79,7 @@ def number_tokens(documents: Iterable[Sequence[Any]]) -> Coded:
             raise ValueError(f"document {position} is not a flat list of tokens") from error
         offsets.append(len(codes))
     check_size(len(codes), len(index))
-    return Coded(np.asarray(codes, np.int32), np.asarray(offsets), list(index))
+    return Coded(np.asarray(codes).view(np.int32), np.asarray(offsets), list(index))
 
 
 def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
@@ -97,14 +97,13 @@ def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
     return coded._replace(types=as_words(coded.types))
 
 
-def expand(coded: Coded, spellings: Iterable[Iterable[Any]]) -> Coded:
-    """Replace each type by its spelling, which is any number of new tokens. None is left out."""
-    index: dict[Any, int] = defaultdict(itertools.count().__next__)
-    spelled, bounds = [], [0]
-    for tokens in spellings:
-        spelled += [index[token] for token in tokens if token is not None]
-        bounds.append(len(spelled))
-    new_codes, ends, sizes = np.array(spelled, np.int32), np.array(bounds[1:]), np.diff(bounds)
+def expand(coded: Coded, words: list[Any], lengths: list[int]) -> Coded:
+    """Replace the types in turn by that many of `words` each. None is left out."""
+    index: dict[Any, int] = defaultdict(itertools.count().__next__, {None: -1})
+    new_codes = np.array(list(map(index.__getitem__, words)), np.int32)
+    del index[None]
+    ends = np.concatenate([[0], np.cumsum(new_codes >= 0)])[np.cumsum(lengths, dtype=int)]
+    new_codes, sizes = new_codes[new_codes >= 0], np.diff(ends, prepend=0)
     blocks, offsets, total = [new_codes[:0]], np.zeros_like(coded.offsets), 0
     for start in range(0, len(coded.codes), _BLOCK):  # a block's temporaries stay in the cache
         old = coded.codes[start : start + _BLOCK].astype(np.intp)

@@ -61,7 +61,7 @@ def stop_list(language: str) -> frozenset[str]:
 
 def without_clitics(token: str, language: str) -> str:
     """Remove what an apostrophe attaches: English ``'s``, French ``l'``, Turkish endings."""
-    return _CLITICS[language].sub("", token) if "'" in token and language in _CLITICS else token
+    return _CLITICS[language].sub("", token) if language in _CLITICS else token
 
 
 def stemmer_for(language: str, stemmer: str | None) -> Callable[[list[str]], list[str]]:

@@ -55,8 +55,14 @@ def chunks(text: str, dotless_i: bool = False) -> list[bytes]:
     return text.encode("utf-8", "surrogatepass").translate(table).split()
 
 
-def chunk_tokens(chunk: bytes, dotless_i: bool = False) -> list[str]:
-    """Return the tokens of one of `chunks`."""
-    if chunk.isalnum():
-        return [chunk.decode()]
-    return find_tokens(normalise(chunk.decode("utf-8", "surrogatepass"), dotless_i))
+def chunk_tokens(distinct: list[bytes], dotless_i: bool = False) -> tuple[list[str], list[int]]:
+    """Return the normalised tokens of `chunks`, end to end, and how many each chunk has."""
+    tokens, sizes = [], [1] * len(distinct)
+    for position, chunk in enumerate(distinct):
+        if chunk.isalnum() and not dotless_i:
+            tokens.append(chunk.decode())
+        else:
+            found = find_tokens(normalise(chunk.decode("utf-8", "surrogatepass"), dotless_i))
+            tokens += found
+            sizes[position] = len(found)
+    return tokens, sizes

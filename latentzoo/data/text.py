@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,6 +79,17 @@ class Preparation:
         )
         return cls(language, dropped, stemmer, least, joined, tokenizer)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A lambda must not keep a corpus from worker processes, which need no tokeniser.
+        try:
+            pickle.dumps(self.tokenizer)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return vars(self) | {"tokenizer": _unsaved}
+        return vars(self)
+
+    def __deepcopy__(self, memo: Any) -> "Preparation":
+        return self
+
     def to_saved(self) -> dict[str, Any]:
         """Return the options as plain values. Of a user's tokeniser, only the fact is kept."""
         options = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -94,29 +106,38 @@ class Preparation:
         """Return the texts' words. Texts in the wrong language are refused for `training`."""
         if self.tokenizer is None:
             scripts.check_scripts(texts, self.language, refuse=training)
-        word = self.word
         if self.tokenizer is not None or self.phrases or self.language in SEGMENTERS:
             coded = coding.number_tokens(self._tokens(texts))
-            return coding.expand(coded, ([word(token)] for token in coded.types))
+            return coding.expand(coded, self.words(coded.types), [1] * len(coded.types))
         dotless_i = self.language in languages.DOTLESS_I
         coded = coding.number_tokens(splitting.chunks(text, dotless_i) for text in texts)
-        tokens = (splitting.chunk_tokens(chunk, dotless_i) for chunk in coded.types)
-        return coding.expand(coded, (map(word, some) for some in tokens))
+        tokens, sizes = splitting.chunk_tokens(coded.types, dotless_i)
+        return coding.expand(coded, self._filter(tokens), sizes)
 
-    def word(self, token: str) -> str | None:
-        """Return the word that a token stands for, or None if it is to be dropped."""
-        token = self._normalise(token).strip()
-        if self.phrases and (phrase := _as_word(token)) in self._phrase_words:
-            return phrase
-        word = languages.without_clitics(token, self.language)
-        if token in self.stop_words or word in self.stop_words or len(word) < self.min_length:
-            return None
-        if self.language in languages.OPTIONAL_VOWELS and _MARKS.sub("", word) in self.stop_words:
-            return None
+    def words(self, tokens: Iterable[str]) -> list[str | None]:
+        """Return the word that each token stands for, or None if it is to be dropped."""
+        normal = [self._normalise(token).strip() for token in tokens]
+        words = self._filter(normal)
+        if not self.phrases:
+            return words
+        pairs = zip(map(_as_word, normal), words, strict=True)
+        return [phrase if phrase in self._phrase_words else word for phrase, word in pairs]
+
+    def _filter(self, tokens: list[str]) -> list[str | None]:
+        language, stop, least = self.language, self.stop_words, self.min_length
+        bare = [languages.without_clitics(t, language) if "'" in t else t for t in tokens]
+        words = [
+            None if token in stop or word in stop or len(word) < least else word
+            for token, word in zip(tokens, bare, strict=True)
+        ]
+        if language in languages.OPTIONAL_VOWELS:
+            words = [w if w and _MARKS.sub("", w) not in stop else None for w in words]
         if self.tokenizer is not None:
-            return None if _is_punctuation(word) else word
-        is_whole = word.isascii() or self.language in SEGMENTERS or not scripts.is_clause(word)
-        return word if is_whole and word[0].isalpha() else None
+            return [w if w and not _is_punctuation(w) else None for w in words]
+        words = [w if w and w[0].isalpha() else None for w in words]
+        if language in SEGMENTERS:
+            return words
+        return [w if w and (w.isascii() or not scripts.is_clause(w)) else None for w in words]
 
     def stems(self, words: list[str]) -> list[str]:
         """Return what identifies each word: its stem, or without a stemmer the word itself."""

@@ -22,7 +22,7 @@ def in_sorted_order(coded: Coded, stems: list[Any] | None = None) -> Coded:
         ranked = sorted(zip((-count for count in counts), shown, stems, strict=True), reverse=True)
         commonest = {stem: word for _, word, stem in ranked}
         shown = [commonest[stem] for stem in stems]
-    vocabulary = sorted(set(shown))
+    vocabulary = sorted(shown if stems is None else set(shown))
     return coding.recode(coded, Matcher(vocabulary, None).find(shown), vocabulary)
 
 
@@ -46,7 +46,7 @@ class Matcher:
         """Prepare tokens and find them. Stop words and the like are `DROPPED`."""
         if self._preparation is None:
             return self.find(tokens)
-        words = [self._preparation.word(token) for token in tokens]
+        words = self._preparation.words(tokens)
         codes = self.find([word or "" for word in words])
         return np.where([word is None for word in words], DROPPED, codes)
 
