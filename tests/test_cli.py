@@ -1,6 +1,7 @@
 import io
 import json
 import signal
+import subprocess
 import sys
 
 import pandas as pd
@@ -58,6 +59,7 @@ def test_fit_show_and_predict(run, source, tmp_path):
 
 @pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
+    monkeypatch.setattr("latentzoo.inference.chains.TURN_SECONDS", 0)
     step = CollapsedSampler.step
 
     def interrupt_once(self, state, key, sweeps):
@@ -66,24 +68,30 @@ def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
         return step(self, state, key, sweeps)
 
     monkeypatch.setattr(CollapsedSampler, "step", interrupt_once)
-    options = [*QUICK, "--draws", 50_000, "--chains", 1, "--thin", 1]
+    options = [*QUICK, "--draws", 100, "--chains", 1, "--thin", 1]
     assert run("fit", "lda", source, "--out", tmp_path / "fit.nc", *options)[0] == 130
     assert lz.load(tmp_path / "fit.nc").ended == "interrupted"
+    assert json.loads(run("resume", tmp_path / "fit.nc", "--json")[1])["ended"] == "completed"
+    assert lz.load(tmp_path / "fit.nc").draws.count == 100
 
 
 def test_mistakes_get_one_line_and_lose_nothing(run, source, tmp_path, text_fit):
-    before, saved = source.read_text(), tmp_path / "fit.nc"
+    before, saved, new = source.read_text(), tmp_path / "fit.nc", tmp_path / "new.nc"
     text_fit.save(saved)
     text_fit.params.to_netcdf(tmp_path / "other.nc")
     for arguments, cause in [
-        (["fit", "lda", source, "--out", source], "not a saved fit"),
+        (["fit", "lda", source, "--out", source, "--overwrite"], "which this command reads"),
+        (["fit", "lda", source, "--out", saved], "replace it with --overwrite"),
         (["fit", "lda", source, "--out", tmp_path / "no" / "fit.nc"], "does not exist"),
-        (["fit", "lda", tmp_path / "none.csv", "--out", saved], "none.csv"),
-        (["fit", "lda", source, "--out", saved, "--topics", 0], "num_topics"),
-        (["fit", "lda", source, "--out", tmp_path / "other.nc"], "not a saved fit"),
+        (["fit", "lda", tmp_path / "none.csv", "--out", new], "none.csv"),
+        (["fit", "lda", source, "--out", new, "--topics", 0], "num_topics"),
+        (["fit", "lda", source, "--out", tmp_path / "other.nc"], "exists"),
         (["show", source], "not a saved fit"),
-        (["predict", saved, source, "--out", source], "overwrite"),
-        (["predict", saved, source, "--out", saved], "overwrite"),
+        (["predict", saved, source, "--out", source, "--overwrite"], "which this command reads"),
+        (["predict", saved, source, "--out", tmp_path / "other.nc"], "exists"),
+        (["export", saved, "nothing"], "'top-words'"),
+        (["resume", saved, "--draws", 0], "draws"),
+        (["predict", saved, source, "--out", saved, "--overwrite"], "a saved fit"),
     ]:
         message, output = run(*arguments)
         assert cause in message
@@ -126,6 +134,7 @@ def test_a_markov_chain_and_a_mixture(run, visits):
     saved = visits.with_suffix(".nc")
     assert run("fit", "markov-chain", visits, "--column", "kind", "--out", saved)[0] == 0
     assert run("predict", saved, visits)[1].startswith("row,'=,a,b\n16,")
+    saved.unlink()
     assert (
         "'shop' does not hold numbers" in run("fit", "gaussian-mixture", visits, "--out", saved)[0]
     )
@@ -134,7 +143,9 @@ def test_a_markov_chain_and_a_mixture(run, visits):
     assert table["component"].tolist() == ([1] * 4 + [0] * 4) * 2
     assert (
         "--draws does not apply"
-        in run("fit", "hmm", visits, "--column", "visits", "--draws", 5, "--out", saved)[0]
+        in run(
+            "fit", "hmm", visits, "--column", "visits", "--draws", 5, "--out", saved, "--overwrite"
+        )[0]
     )
 
 
@@ -169,6 +180,61 @@ def test_every_topic_model_has_the_same_commands(run, source, tmp_path, options)
         found = pd.read_csv(io.StringIO(run("similar", saved, *request, "--count", 5)[1]))
         assert set(found["doc"] % 4) <= kinds
     assert ("perplexity: " in run("score", saved, source)[1]) == (options[0] != "lsa")
+
+
+def test_every_result_can_be_json(run, source, tmp_path, text_fit):
+    def result(*arguments):
+        status, output = run(*arguments, "--json")
+        assert status == 0
+        return json.loads(output, parse_constant=pytest.fail)
+
+    text_fit.save(saved := tmp_path / "fit.nc")
+    topics = result("show", saved, "--words", 2)["topics"]
+    assert [topic["words"] for topic in topics] == text_fit.topics(2)["words"].str.split().tolist()
+    assert result("predict", saved, source)[0].keys() >= {"doc", "topic_0", "num_unknown"}
+    assert result("score", saved, source)["perplexity"] > 1
+    assert len(result("similar", saved, "cats", "--count", 3)) == 3
+    assert result("export", saved, "alpha") == [{"topic": k, "alpha": 0.1} for k in (0, 1)]
+    assert result("export", saved, "pyldavis")["vocab"] == text_fit.data.vocabulary
+    assert result("choose", source, "--model", "unigram")["verdict"] == "unigram"
+    (states := tmp_path / "states.csv").write_text("sky\nsun\nrain\nrain\n")
+    fitted = result("fit", "markov-chain", states, "--engine", "em", "--out", tmp_path / "sky.nc")
+    assert fitted["params"]["transition"]["values"] == [[1, 0], [1, 0]]
+    assert fitted["coords"]["state"] == ["rain", "sun"]
+
+
+def test_a_shared_fit_shows_and_predicts_the_same(run, source, tmp_path, text_fit):
+    text_fit.save(saved := tmp_path / "fit.nc")
+    assert run("share", saved, "--out", shared := tmp_path / "shared.nc") == (0, "")
+    assert run("predict", shared, source) == run("predict", saved, source)
+    assert run("export", shared, "--out", tmp_path / "words.csv") == (0, "")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "words.csv"), text_fit.top_words())
+    assert "left out" in run("export", shared, "documents")[0]
+
+
+@pytest.mark.parametrize("arguments", [["show"], ["sho"], ["fit", "lda", "x", "--topics", "many"]])
+def test_a_mistyped_command_gets_one_line(arguments, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["latentzoo", *arguments])
+    with pytest.raises(SystemExit, match="2"):
+        cli.main()
+    output, errors = capsys.readouterr()
+    assert (output, errors.count("\n"), errors[:11]) == ("", 1, "latentzoo: ")
+
+
+def test_a_missing_extra_gets_one_line(run, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    (path := tmp_path / "notes.xlsx").write_bytes(b"PK\x03\x04")
+    assert "pip install" in run("fit", "unigram", path, "--out", tmp_path / "fit.nc")[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("table", ["eta", "doc_topic"])  # within a buffer, and beyond one
+def test_a_closed_pipe_is_no_error(table, tmp_path):
+    lz.Unigram().fit([["a"]] * 5000).save(saved := tmp_path / "fit.nc")
+    command = [sys.executable, "-c", "from latentzoo.cli import main; main()", "export", saved]
+    with subprocess.Popen([*command, table], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        job.stdout.close()
+        assert job.stderr.read() == b""
 
 
 def test_choose_ranks_models(run, source):
@@ -211,13 +277,13 @@ def test_a_tagger_trains_tags_and_scores(run, tmp_path, options):
 
 
 def test_check_prints_the_matrix_and_fails_on_a_fault(run, tmp_path, monkeypatch):
-    options = ["--quick", "--workers", 1, "--json", tmp_path / "check.json"]
+    options = ["--quick", "--workers", 1]
     status, output = run("check", "unigram", *options)
     assert (status, output.splitlines()[2].split()) == (0, ["unigram", "pass"])
     monkeypatch.setattr(lz.Unigram, "log_likelihood", lambda *_: 0.0)
-    assert run("check", "unigram", *options)[0] == 1
-    result = json.loads((tmp_path / "check.json").read_text())
-    assert (result["verdict"], result["checks"][0]["check"]) == ("disagree", "densities")
+    status, output = run("check", "unigram", *options, "--json")
+    result = json.loads(output)
+    assert (status, result["verdict"], result["table"][0]["check"]) == (1, "disagree", "densities")
 
 
 def test_categories_stay_text_and_a_stray_cell_is_refused(run, tmp_path):
@@ -227,4 +293,4 @@ def test_categories_stay_text_and_a_stray_cell_is_refused(run, tmp_path):
     run("fit", "maxent", path, "--out", saved)
     assert pd.read_csv(io.StringIO(run("predict", saved, new)[1]))["label"].tolist() == list("bac")
     path.write_text("x,label\n1.5,a\n2.5,b\n#DIV/0!,a\n1.7,a\n2.9,b\n")
-    assert "line 4" in run("fit", "maxent", path, "--out", saved)[0]
+    assert "line 4" in run("fit", "maxent", path, "--out", saved, "--overwrite")[0]

@@ -1,17 +1,16 @@
 """The matrix of models by engines and checks."""
 
-import json
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import latentzoo as lz
 from latentzoo.cli.common import Seed, option
+from latentzoo.cli.output import Json, print_report
 
 
 def _take_cores(counter: Any, workers: int) -> None:
@@ -28,20 +27,14 @@ def _take_cores(counter: Any, workers: int) -> None:
 def check(
     models: Annotated[list[str] | None, typer.Argument(help="By default, every model.")] = None,
     quick: Annotated[bool, option("Only densities, Geweke's test and enumeration.")] = False,
-    json_path: Annotated[
-        Path | None, typer.Option("--json", help="Also write every check's result here.")
-    ] = None,
     workers: Annotated[int | None, option("Processes; by default a core each, up to 4.")] = None,
     seed: Seed = 0,
+    json: Json = False,
 ) -> None:
     """Check every engine against the others. Exit with 1 unless all the exact ones pass."""
     from latentzoo.data.checks import whole_number
-    from latentzoo.data.outputs import check_writable
     from latentzoo.inference.chains import num_cores
-    from latentzoo.inference.storage import stamp_of as is_saved_fit
 
-    if json_path is not None and is_saved_fit(check_writable(json_path, overwrite=True)):
-        raise ValueError(f"--json would overwrite {json_path}, which is a saved fit")
     workers = min(4, num_cores()) if workers is None else whole_number("--workers", workers)
     spawn = multiprocessing.get_context("spawn")
     options = workers, spawn, _take_cores, (spawn.Value("i"), workers)
@@ -49,10 +42,6 @@ def check(
     with pool as executor:
         names = [name.lower() for name in models or ()]
         report = lz.check_zoo(names, quick=quick, seed=seed, executor=executor)
-    print(repr(report))
-    if json_path is not None:
-        rows = json.loads(report.table.to_json(orient="records"))
-        result = {"verdict": report.verdict, "reason": report.reason, "seed": seed, "checks": rows}
-        json_path.expanduser().write_text(json.dumps(result, indent=1), "utf-8")
+    print_report(report, json, seed=seed)
     if not report.passed:
         raise typer.Exit(1)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,15 +11,13 @@ import typer
 
 import latentzoo as lz
 
-_INTERRUPTED = 130
-
 
 def option(help: str, panel: str | None = None) -> Any:
     """Describe an option."""
     return typer.Option(help=help, rich_help_panel=panel)
 
 
-Out = Annotated[Path, option("Where to save the fit, as netCDF.")]
+FitPath = Annotated[Path, typer.Argument(help="A saved fit.")]
 Seed = Annotated[int, option("The same seed gives the same result.")]
 Columns = Annotated[
     list[str] | None, option("A column to model; repeat it for several.", "Reading")
@@ -91,43 +88,3 @@ def engine_options(
         return dataclasses.replace(chosen, **{name: options[name] for name in own})
 
     return choose
-
-
-def check_out(out: Path) -> None:
-    """Refuse, before any work is done, to save a fit over anything but an earlier one."""
-    from latentzoo.data.outputs import check_writable
-    from latentzoo.inference.storage import stamp_of as is_saved_fit
-
-    target = check_writable(out, overwrite=True)
-    if target.exists() and target.stat().st_size and not is_saved_fit(target):
-        raise ValueError(f"{out} exists and is not a saved fit; choose another --out")
-
-
-def finish(
-    model: Any, data: Any, engine: Any, seed: int, out: Path, show: Callable[[Any], None]
-) -> None:
-    """Fit a model with the engine that ``engine(model, data)`` returns, then save and print it."""
-    model, data, _ = model.prepare(data, None, None)
-    fit = model.fit(data, engine(model, data), seed=seed)
-    fit.save(out, overwrite=True)
-    show(fit)
-    if fit.ended == "interrupted":
-        raise typer.Exit(_INTERRUPTED)
-
-
-def write_csv(table: Any, out: Path | None) -> None:
-    """Write a DataFrame in which no text can run as a spreadsheet's formula."""
-    table = table.reset_index(allow_duplicates=True)
-    for position, kind in enumerate(table.dtypes):
-        if kind.kind not in "iufbM":
-            table.isetitem(position, table.iloc[:, position].map(_as_text))
-    table.rename(columns=_as_text).to_csv(out or sys.stdout, index=False, float_format=_number)
-
-
-def _number(value: float) -> str:
-    return f"{value:.6g}" if abs(value) < 1 else f"{value:.15g}"
-
-
-def _as_text(label: Any) -> Any:
-    risky = isinstance(label, str) and label.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-    return f"'{label}" if risky else label

@@ -9,15 +9,12 @@ import latentzoo as lz
 from latentzoo.cli.common import (
     Columns,
     Encoding,
-    Out,
-    Seed,
-    check_out,
     engine_options,
-    finish,
     given,
     option,
     with_options,
 )
+from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.reading import table_options, table_part
 
 Tag = Annotated[str, option("The CoNLL-U column: upos, xpos or deprel.", "Reading")]
@@ -41,10 +38,9 @@ def _read_rows(
     return features, *(frame[found[role]].to_numpy() if role in found else None for role in roles)
 
 
-@with_options(engine=engine_options, table=table_options)
+@with_options(fit=fit_options, engine=engine_options, table=table_options)
 def fit_maxent(
     path: Annotated[Path, typer.Argument(help="A table with a row for each example.")],
-    out: Out,
     label_column: LabelColumn = "label",
     column: Columns = None,
     text_column: Annotated[
@@ -52,8 +48,8 @@ def fit_maxent(
     ] = None,
     weight_column: WeightColumn = None,
     prior_scale: PriorScale = None,
-    seed: Seed = 0,
     *,
+    fit: Any,
     engine: Any,
     table: Any,
 ) -> None:
@@ -61,29 +57,26 @@ def fit_maxent(
     if column and text_column:
         raise ValueError("give --column or --text-column, not both")
     model = lz.MaxEnt(**given(prior_scale=prior_scale))
-    check_out(out)
     roles = {"label_column": label_column, "weight_column": weight_column}
     rows, labels, weights = _read_rows(path, column, table, text_column, **roles)
-    finish(model, model.examples(rows, labels).weighted(weights), engine, seed, out, show)
+    fit(model, model.examples(rows, labels).weighted(weights), engine)
 
 
-@with_options(engine=engine_options)
+@with_options(fit=fit_options, engine=engine_options)
 def fit_memm(
     path: Annotated[Path, typer.Argument(help="CoNLL-U, or a word and its tag on each line.")],
-    out: Out,
     normalise: Annotated[str, option("step, or sequence for a conditional random field.")] = "step",
     prior_scale: PriorScale = None,
-    seed: Seed = 0,
     format: Annotated[str | None, option("conllu or columns.", "Reading")] = None,
     tag: Tag = "upos",
     encoding: Encoding = "utf-8-sig",
     *,
+    fit: Any,
     engine: Any,
 ) -> None:
     """Fit a maximum-entropy Markov model to tagged sentences."""
     model = lz.MEMM(normalise=normalise, **given(prior_scale=prior_scale))
-    check_out(out)
-    finish(model, read_training(path, format, tag, encoding), engine, seed, out, show)
+    fit(model, read_training(path, format, tag, encoding), engine)
 
 
 def read_training(path: Path, format: str | None, tag: str, encoding: str) -> Any:
@@ -100,19 +93,12 @@ def read_training(path: Path, format: str | None, tag: str, encoding: str) -> An
 def is_tagger(fit: Any) -> bool:
     """Tell whether a fit was made from tagged sentences."""
     if isinstance(fit.model, lz.HMM):
-        return getattr(fit.model.emission, "open", False) and fit.data.features is None
+        return getattr(fit.model.emission, "open", False) and fit.outline.features is None
     return isinstance(fit.model, lz.MEMM)
 
 
-def show(fit: Any, num_features: int = 10) -> None:
-    """Print each label's strongest features."""
-    print(f"{fit!r}\n")
-    for label, features in fit.top_features(num_features).groupby("label", sort=False)["feature"]:
-        print(f"{label}: {'  '.join(map(str, features))}")
-
-
 def _rows_for(fit: Any, path: Path, reading: dict[str, Any], **roles: Any) -> Any:
-    data = fit.data
+    data = fit.outline
     if data.kind == "corpus":
         return _read_rows(path, None, table_part(reading), reading["text_column"], **roles)
     if data.kind != "table":
@@ -128,14 +114,12 @@ def predict(fit: Any, path: Path, reading: dict[str, Any]) -> Any:
     import pandas as pd
 
     if not is_tagger(fit):
-        examples = fit.data.encode(_rows_for(fit, path, reading)[0])
+        examples = fit.outline.encode(_rows_for(fit, path, reading)[0])
         table = pd.DataFrame(fit.predict_proba(examples), columns=fit.classes).add_prefix("label_")
         table.insert(0, "label", fit.classes[table.to_numpy().argmax(axis=1)])
         return table.rename_axis("row")
     data = lz.read_tagged(path, format=reading["format"], encoding=reading["encoding"])
-    is_hmm = isinstance(fit.model, lz.HMM)
-    tags = np.concatenate(fit.decode(data) if is_hmm else fit.predict(data))
-    shares = np.concatenate(fit.smooth(data) if is_hmm else fit.predict_proba(data))
+    tags, shares = np.concatenate(fit.predict(data)), np.concatenate(fit.predict_proba(data))
     own = fit.params.indexes[fit.model.labels.dim].get_indexer(tags)
     sentence = np.repeat(np.arange(len(data)), data.lengths)
     position = np.arange(data.num_steps) - data.offsets[sentence]
@@ -163,8 +147,4 @@ def score(
     )
     if np.isin(truth, known.astype(str)).mean() < 0.5:
         raise ValueError(f"most tags in {path} are not the fit's, such as {known[0]!r}; set --tag")
-    tags = fit.decode(data) if isinstance(fit.model, lz.HMM) else fit.predict(data)
-    return {
-        "accuracy": np.mean(np.concatenate(tags).astype(str) == truth),
-        "num_tokens": len(truth),
-    }
+    return {"accuracy": fit.accuracy(data), "num_tokens": len(truth)}

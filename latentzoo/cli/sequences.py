@@ -10,15 +10,12 @@ import latentzoo as lz
 from latentzoo.cli import labels
 from latentzoo.cli.common import (
     Columns,
-    Out,
-    Seed,
-    check_out,
     engine_options,
-    finish,
     given,
     option,
     with_options,
 )
+from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.reading import column_options, table_options
 
 DataPath = Annotated[
@@ -29,8 +26,6 @@ Emission = Annotated[
     str | None, option("gaussian, the default; poisson, categorical or multinomial.")
 ]
 
-_MOST_SHOWN = 30
-
 
 def _family(emission: str | None, covariance: str | None) -> Any:
     if covariance is not None and emission not in (None, "gaussian"):
@@ -38,20 +33,19 @@ def _family(emission: str | None, covariance: str | None) -> Any:
     return (emission or "gaussian") if covariance is None else lz.Gaussian(covariance=covariance)
 
 
-@with_options(engine=engine_options, columns=column_options)
+@with_options(fit=fit_options, engine=engine_options, columns=column_options)
 def fit_hmm(
     path: DataPath,
-    out: Out,
     states: Annotated[int | None, option("The number of states: 2, or one for each tag.")] = None,
     emission: Emission = None,
     covariance: Covariance = None,
     sticky: Annotated[float, option("Extra prior weight on staying in a state.")] = 0,
     stationary: Annotated[bool, option("Start from the stationary distribution.")] = False,
     stop: Annotated[bool, option("Model where sequences end.")] = False,
-    seed: Seed = 0,
     state_column: Annotated[str | None, option("The column of known states.", "Reading")] = None,
     tag: labels.Tag = "upos",
     *,
+    fit: Any,
     engine: Any,
     columns: Any,
 ) -> None:
@@ -59,7 +53,6 @@ def fit_hmm(
     from latentzoo.data.readers.tagged import is_tagged
 
     family, size = _family(emission, covariance), 2
-    check_out(out)
     if is_tagged(path, columns["format"]):
         data = labels.read_training(path, columns["format"], tag, columns["encoding"])
         family, size = emission or "categorical", len(data.state_names)
@@ -76,80 +69,55 @@ def fit_hmm(
             else chosen
         )
 
-    finish(model, data, with_prior, seed, out, show)
+    fit(model, data, with_prior)
 
 
-@with_options(engine=engine_options, columns=column_options)
+@with_options(fit=fit_options, engine=engine_options, columns=column_options)
 def fit_hdp_hmm(
     path: DataPath,
-    out: Out,
     max_states: Annotated[int, option("More states than the data need.")] = 20,
     emission: Emission = None,
     covariance: Covariance = None,
     sticky: Annotated[float | None, option("Extra prior weight on staying in a state.")] = None,
-    seed: Seed = 0,
     *,
+    fit: Any,
     engine: Any,
     columns: Any,
 ) -> None:
     """Fit a sticky HDP-HMM, which finds the number of states."""
     model = lz.HDPHMM(max_states, _family(emission, covariance), **given(sticky=sticky))
-    check_out(out)
-    finish(model, lz.read_sequences(path, **columns), engine, seed, out, show)
+    fit(model, lz.read_sequences(path, **columns), engine)
 
 
-@with_options(engine=engine_options, columns=column_options)
+@with_options(fit=fit_options, engine=engine_options, columns=column_options)
 def fit_markov_chain(
     path: DataPath,
-    out: Out,
     order: Annotated[int, option("How many earlier states the next depends on.")] = 1,
     concentration: Annotated[float | None, option("The prior's weight on each move.")] = None,
-    seed: Seed = 0,
     *,
+    fit: Any,
     engine: Any,
     columns: Any,
 ) -> None:
     """Fit a Markov chain to a column of states."""
     model = lz.MarkovChain(order, concentration=concentration)
-    check_out(out)
-    finish(model, lz.read_sequences(path, **columns), engine, seed, out, show)
+    fit(model, lz.read_sequences(path, **columns), engine)
 
 
-@with_options(engine=engine_options, table=table_options)
+@with_options(fit=fit_options, engine=engine_options, table=table_options)
 def fit_gaussian_mixture(
     path: DataPath,
-    out: Out,
     components: Annotated[int, option("The number of components.")] = 2,
     covariance: Covariance = None,
-    seed: Seed = 0,
     column: Columns = None,
     *,
+    fit: Any,
     engine: Any,
     table: Any,
 ) -> None:
     """Fit a Gaussian mixture, by default to every column. Ctrl-C saves what has been found."""
     model = lz.GaussianMixture(components, covariance=covariance)
-    check_out(out)
-    finish(model, lz.read_table(path, column, **table), engine, seed, out, show)
-
-
-def show(fit: Any) -> None:
-    """Print a fit's parameters."""
-    print(repr(fit))
-    if isinstance(fit.engine, lz.EM):
-        print(f"AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}")
-    for name, values in fit.params.items():
-        text = f"{values.item():.5g}" if not values.ndim else _table(values)
-        print(f"\n{name}\n{text}")
-
-
-def _table(values: Any) -> str:
-    table = (
-        values.to_series().unstack(sort=False)
-        if values.ndim > 1
-        else values.to_series().to_frame("").T
-    )
-    return table.to_string(float_format="{:.5g}".format, max_rows=_MOST_SHOWN, max_cols=_MOST_SHOWN)
+    fit(model, lz.read_table(path, column, **table), engine)
 
 
 def predict(fit: Any, data: Any, steps: int | None) -> Any:
@@ -160,7 +128,6 @@ def predict(fit: Any, data: Any, steps: int | None) -> Any:
         table = _side_by_side(fit.decode(data), fit.smooth(data))
     else:
         table = fit.forecast(data, steps=1 if steps is None else steps)
-        table.columns = [" ".join(map(str, c)) if isinstance(c, tuple) else c for c in table]
     return table if any(table.index.names) else table.rename_axis("row")
 
 

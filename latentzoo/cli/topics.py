@@ -8,15 +8,13 @@ import typer
 
 import latentzoo as lz
 from latentzoo.cli.common import (
-    Out,
     Seed,
-    check_out,
     engine_options,
-    finish,
     option,
     with_options,
-    write_csv,
 )
+from latentzoo.cli.fitting import fit_options
+from latentzoo.cli.output import Destination, Json, print_report
 from latentzoo.cli.reading import CorpusPath, reading_options
 from latentzoo.cli.words import word_options
 
@@ -81,23 +79,19 @@ MODELS: dict[str, Callable[..., Any]] = {
 def fit_command(build: Callable[..., Any]) -> Callable[..., None]:
     """Return the command that fits the model that `build` makes from its options."""
 
-    def fit(
-        path: CorpusPath,
-        out: Out,
-        seed: Seed = 0,
-        *,
-        model: Any,
-        engine: Any,
-        reading: Any,
-        words: Any,
+    def command(
+        path: CorpusPath, *, model: Any, fit: Any, engine: Any, reading: Any, words: Any
     ) -> None:
-        check_out(out)
-        finish(model, lz.read_corpus(path, **reading, **words), engine, seed, out, show)
+        fit(model, lz.read_corpus(path, **reading, **words), engine)
 
-    fit.__doc__ = build.__doc__
+    command.__doc__ = build.__doc__
     return with_options(
-        model=build, engine=engine_options, reading=reading_options, words=word_options
-    )(fit)
+        model=build,
+        fit=fit_options,
+        engine=engine_options,
+        reading=reading_options,
+        words=word_options,
+    )(command)
 
 
 @with_options(engine=engine_options, reading=reading_options, words=word_options)
@@ -109,6 +103,7 @@ def choose(
     topics: Annotated[str, option("Numbers of topics, such as 10,20,50 or 2-8.")] = "5,10,20,40",
     test_share: Annotated[float, option("The share of the documents to hold out.")] = 0.2,
     seed: Seed = 0,
+    json: Json = False,
     *,
     engine: Any,
     reading: Any,
@@ -129,45 +124,42 @@ def choose(
         name: (one, None if name == "unigram" else engine(one, corpus, strict=False))
         for name, one in models.items()
     }
-    print(repr(lz.choose(candidates, corpus, num_topics=sizes, test_share=test_share, seed=seed)))
+    print_report(
+        lz.choose(candidates, corpus, num_topics=sizes, test_share=test_share, seed=seed), json
+    )
 
 
+@with_options(destination=Destination)
 def similar(
     file: Annotated[Path, typer.Argument(help="A saved fit of a corpus.")],
     query: Annotated[str | None, typer.Argument(help="Text to find documents like.")] = None,
     doc: Annotated[str | None, option("Find documents like the one with this id.")] = None,
     word: Annotated[str | None, option("Find words like this one.")] = None,
     count: Annotated[int, option("The number of rows.")] = 10,
+    *,
+    destination: Any,
 ) -> None:
     """Write, as CSV, the documents most like a query or document, or words most like a word."""
     fit = lz.load(file)
-    if not isinstance(fit.data, lz.Corpus):
+    if not isinstance(fit.outline, lz.Corpus):
         raise ValueError(f"similar is for fits of a corpus, not for {type(fit.model).__name__}")
-    ids, words = ({str(name): name for name in x} for x in (fit.data.ids, fit.data.vocabulary))
+    ids, words = (
+        {str(name): name for name in x} for x in (fit.outline.ids, fit.outline.vocabulary)
+    )
     tokens = (
-        query if query is None or fit.data.preparation else [words.get(w, w) for w in query.split()]
+        query
+        if query is None or fit.outline.preparation
+        else [words.get(w, w) for w in query.split()]
     )
     table = fit.similar(tokens, count, doc=ids.get(doc, doc), word=words.get(word, word))  # type: ignore[arg-type]
-    write_csv(table.set_index(table.columns[0]), None)
-
-
-def show(fit: Any, num_words: int = 10) -> None:
-    """Print a fit's topics."""
-    print(repr(fit))
-    if hasattr(fit, "topics"):
-        print("\ntopic  weight  stability  words")
-        for topic, weight, stability, words in fit.topics(num_words).itertuples():
-            shown = f"{stability:.2f}" if len(fit.chains) > 1 else "-"
-            print(f"{topic:5}  {weight:6.1%}  {shown:>9}  {words}")
+    destination.write(table)
 
 
 def predict(fit: Any, path: Path, seed: int, reading: dict[str, Any]) -> Any:
     """Return the topic proportions of the documents in a file."""
-    if not hasattr(fit, "transform"):
+    if not hasattr(fit, "documents"):
         raise ValueError("a TF-IDF space has no topics to predict; use the command similar")
-    corpus = fit.data.encode(lz.read_corpus(path, **reading))
-    table = fit.transform(corpus, seed=seed).add_prefix("topic_")
-    return table.assign(num_tokens=corpus.lengths, num_unknown=corpus.num_unknown)
+    return fit.documents(lz.read_corpus(path, **reading), seed=seed)
 
 
 def score(fit: Any, path: Path, seed: int, reading: dict[str, Any]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Data as models take it, validated once; readers; text preparation."""
 
 from latentzoo.data.corpus import Corpus
+from latentzoo.data.csv_export import write_csv
 from latentzoo.data.examples import Examples
 from latentzoo.data.readers import read_corpus, read_sequences, read_table, read_tagged
 from latentzoo.data.sequences import Sequences, Table
@@ -14,4 +15,5 @@ __all__ = [
     "read_sequences",
     "read_table",
     "read_tagged",
+    "write_csv",
 ]

@@ -11,11 +11,9 @@ from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
-OVERWRITE = "overwrite=True"  # how messages spell the option
-
 
 def _taken(path: PathLike) -> FileExistsError:
-    return FileExistsError(f"{path} exists; choose another name, or replace it with {OVERWRITE}")
+    return FileExistsError(f"{path} exists; choose another name, or replace it with overwrite=True")
 
 
 def check_writable(path: PathLike, *, overwrite: bool = False) -> Path:

@@ -336,6 +336,11 @@ class Sequences(Displayed):
         """Return data that later changes to the user's own arrays cannot reach."""
         return dataclasses.replace(self, values=self.values.copy())
 
+    def without_steps(self) -> Self:
+        """Return no sequences, but the names of the features, symbols and columns."""
+        empty = self.values[:0].copy(), np.zeros(1, int)
+        return type(self)(*empty, self.symbols, self.features, roles=self.roles)
+
     def same_as(self, other: object) -> bool:
         """Tell whether other data have the same sequences of the same values."""
         return (

@@ -13,6 +13,7 @@ from latentzoo.inference.protocols import Arrays, Selection, sizes
 from latentzoo.inference.relabel import reorder
 
 SMALL_BYTES = 2**28
+NO_DATA = "this needs the training data, which were left out of this fit for sharing"
 
 
 class Draws:
@@ -22,23 +23,34 @@ class Draws:
     ----------
     count : int
         The number of draws that every chain took.
+    names : list of str
+        The parameters that have draws: all, unless the fit's data have been left out.
     """
 
     def __init__(
-        self, model: Any, data: Any, chains: Sequence[Chain], orders: np.ndarray, seed: int
+        self,
+        model: Any,
+        data: Any,
+        chains: Sequence[Chain],
+        orders: np.ndarray,
+        seed: int,
+        has_data: bool = True,
     ) -> None:
         self._model, self._data, self._chains = model, data, chains
         self._orders, self._seed = orders, seed
+        self.names = [name for name in model.variables if has_data or name in chains[0].trace]
         self.count = min(map(len, chains))
         self._expanded: dict[str, xr.DataArray] = {}
 
     @functools.cached_property
     def all_fit_in_memory(self) -> bool:
         """Whether all the draws of all parameters take at most 256 MiB."""
-        draws = len(self._available(list(self._model.variables))) * len(self._chains)
+        draws = len(self._available(self.names)) * len(self._chains)
         return 8 * sum(sizes(self._model, self._data).values()) * draws <= SMALL_BYTES
 
     def _available(self, names: Sequence[str]) -> np.ndarray:
+        if any(name in self._model.variables and name not in self.names for name in names):
+            raise ValueError(NO_DATA)
         if all(name in self._chains[0].trace for name in names):
             return np.arange(self.count)
         return functools.reduce(np.intersect1d, [chain.kept for chain in self._chains])

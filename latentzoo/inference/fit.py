@@ -15,18 +15,21 @@ import xarray as xr
 
 from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.display import Displayed
-from latentzoo.data.outputs import PathLike
+from latentzoo.data.outputs import PathLike, check_writable
 from latentzoo.inference import diagnostics, storage
 from latentzoo.inference.chains import Chain, Options, row
 from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.compat import inference_data
-from latentzoo.inference.draws import Draws
+from latentzoo.inference.draws import NO_DATA, Draws
 from latentzoo.inference.engines import EM, MAP, VI, Direct, Engine, Gibbs, Given
 from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import align_chains, match, reorder
 from latentzoo.inference.running import begin_checkpoint, run
+from latentzoo.inference.tidy import long_table
 from latentzoo.inference.trust import describe
 
+_INTERVAL_DRAWS = 1000
+_KEPT_STATE = ("history", "restarts", "elbo", "temperature", "stick_order")  # not about the data
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
 MINOR = 0.01  # the share of the data below which a label that may go unused is not judged
 
@@ -38,6 +41,10 @@ class Fit(Displayed):
     ----------
     model, data, engine, seed
         What was run. Fitting again with the same four gives the same result.
+    has_data : bool
+        False after `without_data`, when reading `data` raises a ValueError.
+    outline
+        What new data are matched to: `data`, or else just its vocabulary or features.
     ended : {"completed", "converged", "ran out of iterations", "interrupted", "given"}
         A sampler that has taken all its draws has "completed"; `converged` judges them.
     best_chain : int
@@ -48,6 +55,7 @@ class Fit(Displayed):
 
     advice = "You can trust this fit: it is the exact posterior."  # if the engine is `Direct`
     stamps: frozenset[str] = frozenset()  # of the files that it was read from or written to
+    _private: ClassVar[tuple[str, ...]] = ()  # dimensions with a place for each item of the data
     _units: ClassVar[tuple[str, ...]] = ()  # that `to_arviz` can give log-likelihoods for
 
     def __init__(
@@ -60,8 +68,10 @@ class Fit(Displayed):
         ended: str,
         *,
         orders: np.ndarray | None = None,
+        summaries: Arrays | None = None,
     ) -> None:
-        self.model, self.data, self.engine, self.seed = model, data, engine, seed
+        self.model, self.outline, self.engine, self.seed = model, data, engine, seed
+        self.has_data, self.summaries = summaries is None, summaries or {}
         self.chains, self.ended = list(chains), ended
         self._means = [
             {name: draws.mean(axis=0) for name, draws in chain.trace.items()} | chain.means
@@ -72,7 +82,63 @@ class Fit(Displayed):
         self.orders = (
             align_chains(model, self._means, self.best_chain) if orders is None else orders
         )
-        self.draws = Draws(model, data, self.chains, self.orders, seed)
+        self.draws = Draws(model, data, self.chains, self.orders, seed, self.has_data)
+
+    @cached_property
+    def data(self) -> Any:
+        """The training data."""
+        if not self.has_data:
+            raise ValueError(NO_DATA)
+        return self.outline
+
+    def _with_model(self, model: Any) -> Self:
+        run = self.outline, self.engine, self.seed, self.chains, self.ended
+        kept = None if self.has_data else self.summaries
+        return type(self)(model, *run, orders=self.orders, summaries=kept)
+
+    def _without_observations(self) -> Any:
+        """Return the data with nothing left in them but the names that new data are matched to."""
+        raise ValueError(f"a fit of {type(self.model).__name__} cannot do without its data")
+
+    def _summarise(self) -> Arrays:
+        """Return the totals over the data that verbs need once the data are gone."""
+        return {}
+
+    def without_data(self) -> Self:
+        """Return the fit with nothing of any document or observation in it, for sharing.
+
+        It keeps the vocabulary or the features' names, and the parameters that describe the data as
+        a whole. It applies to new data as before. Verbs that need the training data, and `resume`,
+        raise a ValueError.
+
+        Examples
+        --------
+        >>> import latentzoo as lz
+        >>> shared = lz.Unigram().fit(["cats purr", "cats nap"]).without_data()
+        >>> shared.top_words(1)["word"].tolist(), "doc_topic" in shared.params
+        (['cats'], False)
+        """
+        if not self.has_data:
+            return self
+        names = [
+            n for n, dims in self.model.variables.items() if set(dims).isdisjoint(self._private)
+        ]
+
+        def only(arrays: Arrays, kept: Sequence[str]) -> Arrays:
+            return {name: array for name, array in arrays.items() if name in kept}
+
+        chains = [
+            Chain(
+                only(chain.trace, names),
+                chain.stats,
+                only(chain.means, names),
+                state=only(chain.state, _KEPT_STATE),
+                sweeps=chain.sweeps,
+            )
+            for chain in self.chains
+        ]
+        run = self._without_observations(), self.engine, self.seed, chains, self.ended
+        return type(self)(self.model, *run, orders=self.orders, summaries=self._summarise())
 
     def chain_means(self, chain: int) -> Arrays:
         """Return one chain's posterior means, aligned, with the fixed hyperparameters."""
@@ -155,8 +221,45 @@ class Fit(Displayed):
         means = {
             name: (dims, np.divide(total[name], len(chains), dtype=float))
             for name, dims in self.model.variables.items()
+            if name in total
         }
-        return xr.Dataset(means, self.model.coords(self.data)).merge(self.model.constants())
+        coords = self.model.coords(self.outline).items()
+        shown = {dim: x for dim, x in coords if self.has_data or dim not in self._private}
+        return xr.Dataset(means, shown).merge(self.model.constants())
+
+    def interval_draws(self, name: str, size: int, **select: xr.DataArray) -> xr.DataArray:
+        """Return draws of `size` numbers from the chains behind `params`, enough for intervals."""
+        enough, chains = min(_INTERVAL_DRAWS, 2**24 // size + 1), self.summarised_chains
+        most = max(1, 2**24 // (size * len(chains)))
+        draws = self.draws.get([name], select, chains=chains, min_draws=enough, max_draws=most)
+        return self._only_shown(draws)[name]
+
+    def tidy(self, name: str, *, prob: float | None = None) -> pd.DataFrame:
+        """Return one of `params` as a long table, with a row for each number.
+
+        Parameters
+        ----------
+        name : str
+        prob : float, optional
+            Add the ``lower`` and ``upper`` ends of equal-tailed credible intervals of this mass.
+
+        Returns
+        -------
+        DataFrame
+            A column for each dimension, and one under the parameter's name. Where there is a
+            ``doc``, the corpus's metadata follow.
+
+        Examples
+        --------
+        >>> import latentzoo as lz
+        >>> lz.Unigram(eta=1).fit([["a", "a", "b"]]).tidy("topic_word")
+           topic word  topic_word
+        0      0    a         0.6
+        1      0    b         0.4
+        """
+        if not self.has_data and name in self.model.variables and name not in self.params:
+            raise ValueError(NO_DATA)
+        return long_table(self, name, prob)
 
     def _diagnosed(self) -> xr.Dataset:
         traces, labels = self.draws.get(self.model.monitored), self.model.labels
@@ -252,7 +355,7 @@ class Fit(Displayed):
         if max_draws is not None:
             whole_number("max_draws", max_draws)
         check_choice("log_likelihood", log_likelihood, (False, True, *self._units))
-        everything = list(self.model.variables)
+        everything = self.draws.names
 
         groups = {}
         if log_likelihood or posterior_predictive:
@@ -264,7 +367,7 @@ class Fit(Displayed):
             if posterior_predictive:
                 groups["posterior_predictive"] = self._posterior_predictive(full)
             posterior = full[list(names or everything)]
-        elif names or self.draws.all_fit_in_memory:
+        elif names or not self.has_data or self.draws.all_fit_in_memory:
             posterior = self.draws.get(names or everything, max_draws=max_draws)
         else:
             posterior = self._headline_draws(max_draws)
@@ -307,6 +410,7 @@ class Fit(Displayed):
             As for ``fit``. The checkpoint may be the file that this fit came from.
         """
         engine: Any = self.engine
+        data = self.data
         if draws is not None:
             if not isinstance(engine, Gibbs):
                 raise ValueError(f"only a Gibbs fit can take more draws, not one by {engine!r}")
@@ -320,15 +424,22 @@ class Fit(Displayed):
         if not engine.resumable:
             raise ValueError(f"a run of {engine!r} cannot be resumed; fit the model again")
         options = Options(self.seed, executor, progress, earlier=self.chains)
-        return run(self.model, self.data, engine, options, saving)
+        return run(self.model, data, engine, options, saving)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+    def save(self, path: PathLike, *, data: bool = True, overwrite: bool = False) -> None:
         """Write the fit to one netCDF file, which `latentzoo.load` reads.
 
-        The file holds the data: for a corpus, each document's words in order but not the raw text.
-        A file that is at `path` already is replaced only with `overwrite`.
+        Parameters
+        ----------
+        path : str or Path
+        data : bool
+            By default the file holds the data: for a corpus, each document's id, metadata and words
+            in order, but not the raw text. With False it holds `without_data`.
+        overwrite : bool
+            Replace a file that is at `path` already.
         """
-        storage.write(self, path, overwrite=overwrite)
+        check_writable(path, overwrite=overwrite)
+        storage.write(self if data else self.without_data(), path, overwrite=overwrite)
 
     def report(self, corpus: Any = None, *, excerpts: bool = True, title: str | None = None) -> Any:
         """Return one HTML page about the fit, which shows in a notebook and has ``save(path)``.

@@ -2,9 +2,20 @@
 
 from typing import Any
 
+from latentzoo.inference import memory
 from latentzoo.inference.protocols import Declared, MeanField, SupportsGibbs, lacking, sizes
 
 MAX_DRAW_BYTES = 2**30
+_NEGLIGIBLE_BYTES = 2**24
+
+
+def refuse_beyond_memory(need: float, what: str, advice: str = "") -> None:
+    """Raise a ValueError if this many more bytes would not fit in memory."""
+    if need > _NEGLIGIBLE_BYTES and need > (room := memory.available_bytes()):
+        raise ValueError(
+            f"{what} needs about {need / 2**30:,.2f} GiB of memory, and {room / 2**30:,.2f} GiB is "
+            f"available{advice and '; '}{advice}"
+        )
 
 
 def refuse_large(

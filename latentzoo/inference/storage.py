@@ -25,7 +25,8 @@ class _Unusable(Exception):
     """The file is a sound fit, but this installation cannot use it."""
 
 
-def _describe(value: Any) -> dict[str, Any]:
+def options_of(value: Any) -> dict[str, Any]:
+    """Return the type and options of a model, an engine or one of their parts."""
     if callable(value):
         return {"type": "UnsavedFunction"}
     options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -51,6 +52,15 @@ def _dataset(arrays: Arrays) -> xr.Dataset:
     )
 
 
+def _arrays(node: Any) -> Arrays:
+    return {name: array.values for name, array in node.data_vars.items()}
+
+
+def is_saved_fit(path: Path) -> bool:
+    """Tell whether a file is marked as a saved fit."""
+    return stamp_of(path) is not None
+
+
 def stamp_of(path: Path) -> str | None:
     """Return the mark that a saved fit got when it was written, or None for any other file."""
     try:
@@ -65,13 +75,16 @@ def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
     header = {
         "latentzoo_format": FORMAT_VERSION,
         "latentzoo_version": __version__,
-        "model": json.dumps(fit.model, default=_describe),
-        "engine": json.dumps(fit.engine, default=_describe),
+        "model": json.dumps(fit.model, default=options_of),
+        "engine": json.dumps(fit.engine, default=options_of),
         "seed": str(fit.seed),
         "ended": fit.ended,
         "stamp": secrets.token_hex(16),
     }
-    groups = {"/": xr.Dataset(attrs=header), "/params": fit.params, "/data": fit.data.to_dataset()}
+    groups = {"/": xr.Dataset(attrs=header), "/params": fit.params}
+    groups["/data"] = fit.outline.to_dataset()
+    if not fit.has_data:
+        groups["/summaries"] = _dataset(fit.summaries)
     for number, chain in enumerate(fit.chains):
         group = f"/chains/{number}"
         groups[group] = xr.Dataset(
@@ -114,10 +127,7 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
     nodes = [tree["chains"][str(number)] for number in range(len(tree["chains"].children))]
     chains = [
         Chain(
-            **{
-                part: {name: array.values for name, array in node[part].data_vars.items()}
-                for part in _PARTS
-            },
+            **{part: _arrays(node[part]) for part in _PARTS},
             kept=node["kept"].values,
             sweeps=int(node.attrs["sweeps"]),
         )
@@ -128,7 +138,9 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
     stored = dict(tree["params"].sizes)
     if model.labels.dim in stored:  # `params` leaves out unused labels
         stored |= {dim: orders.shape[1] for dim in model.labels.dims if dim in stored}
-    if {dim: len(labels) for dim, labels in model.coords(data).items()} != stored:
+    summaries = _arrays(tree["summaries"]) if "summaries" in tree.children else None
+    sizes = {dim: len(labels) for dim, labels in model.coords(data).items()}
+    if {dim: size for dim, size in sizes.items() if size or dim in stored} != stored:
         raise ValueError("the model, data and results do not fit together")
     fit = model.fit_type(
         model,
@@ -138,6 +150,7 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         chains,
         header["ended"],
         orders=orders,
+        summaries=summaries,
     )
     fit.stamps = frozenset({header.get("stamp", "")})
     return fit

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from latentzoo.inference.engines import EM
+from latentzoo.inference.protocols import Arrays
 
 
 class Criteria(ABC):
     """Gives an EM fit its log-likelihood, AIC and BIC."""
 
     engine: Any
+    summaries: Arrays
 
     @property
     @abstractmethod
@@ -30,7 +32,14 @@ class Criteria(ABC):
                 "only an EM fit has a log_likelihood, aic and bic; "
                 "compare others with az.loo(fit.to_arviz(log_likelihood=True))"
             )
-        return self._maximised()
+        return (
+            tuple(self.summaries["maximum"].tolist())
+            if "maximum" in self.summaries
+            else self._maximised()
+        )
+
+    def _summarise(self) -> Arrays:
+        return {"maximum": np.array(self._maximum)} if isinstance(self.engine, EM) else {}
 
     @property
     def log_likelihood(self) -> float:

@@ -41,10 +41,10 @@ class TFIDFFit(DocumentFit):
 
     def weigh(self, documents: Any = None) -> sparse.csr_array:
         """Return the TF-IDF matrix of new documents, or of the training corpus."""
-        return self._tf_idf(self.data if documents is None else self.data.encode(documents))
+        return self._tf_idf(self.data if documents is None else self.outline.encode(documents))
 
     def _tf_idf(self, corpus: Corpus) -> sparse.csr_array:
-        return _weighted(corpus, self.params["idf"].values, self.data.weights is not None)
+        return _weighted(corpus, self.params["idf"].values, self.outline.weights is not None)
 
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> Any:
         return self._tf_idf(self.data if corpus is None else corpus)

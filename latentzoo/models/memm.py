@@ -53,8 +53,7 @@ class MEMMFit(ClassifierFit):
 
     def with_features(self, features: Callable[..., Any]) -> Self:
         """Return a loaded fit with its feature function, which a file cannot hold, given again."""
-        model = dataclasses.replace(self.model, features=features)
-        return type(self)(model, self.data, self.engine, self.seed, self.chains, self.ended)
+        return self._with_model(dataclasses.replace(self.model, features=features))
 
     def _probabilities(self, examples: Examples, params: Arrays) -> np.ndarray:
         steps, *chain = self.model.chain(examples, params)

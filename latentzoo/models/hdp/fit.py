@@ -73,6 +73,8 @@ class HDPFit(TopicFit):
     def params(self) -> xr.Dataset:
         """Posterior means of the live topics, with each document's proportions among them."""
         params = self._only_shown(self._all_params)
+        if not self.has_data:
+            return params
         live = params["doc_topic"] + 1e-300
         return params.assign(doc_topic=live / live.sum("topic"))
 

@@ -29,6 +29,14 @@ class ClassifierFit(Fit, ABC):
 
     data: Examples
 
+    def _without_observations(self) -> Examples:
+        data = self.data
+        names: Any = {n: getattr(data, n) for n in ("kind", "classes", "categories", "preparation")}
+        return Examples(data.matrix[:0], data.features, **names)
+
+    def _summarise(self) -> Arrays:
+        return {"spread": Scales.of(self.data, self.model.scale_columns).spread}
+
     @property
     def classes(self) -> pd.Index:
         """The labels, in the order of `predict_proba`'s columns."""
@@ -38,7 +46,7 @@ class ClassifierFit(Fit, ABC):
         return (
             self.data
             if data is None
-            else self.model.examples(data, None, self.data, any_label=True)
+            else self.model.examples(data, None, self.outline, any_label=True)
         )
 
     def _labelled(self, data: Any, y: Any, weights: Any, *, any_label: bool = False) -> Any:
@@ -47,7 +55,7 @@ class ClassifierFit(Fit, ABC):
         examples = (
             self.data
             if data is None
-            else self.model.examples(data, y, self.data, any_label=any_label)
+            else self.model.examples(data, y, self.outline, any_label=any_label)
         )
         if examples.labels is None:
             raise ValueError("this needs the true labels, as y")
@@ -139,7 +147,7 @@ class ClassifierFit(Fit, ABC):
         """
         check_probability("prob", prob)
         coef = self.params["coef"].values
-        strength = coef * Scales.of(self.data, self.model.scale_columns).spread[:, None]
+        strength = coef * (self.summaries or self._summarise())["spread"][:, None]
         best = np.argsort(-strength, axis=0, kind="stable")[
             : whole_number("num_features", num_features)
         ]
@@ -148,7 +156,7 @@ class ClassifierFit(Fit, ABC):
         table = {
             "label": self.classes[labels],
             "rank": ranks + 1,
-            "feature": [self.data.features[i] for i in at[0]],
+            "feature": [self.outline.features[i] for i in at[0]],
             "coef": coef[at],
             "strength": strength[at],
         }

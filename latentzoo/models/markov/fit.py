@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 from scipy.special import logsumexp
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import sequence_lengths, whole_number
 from latentzoo.inference.engines import EM, NUTS, VI, Direct
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.criteria import Criteria
 from latentzoo.models.markov import rows as chains
@@ -40,7 +42,24 @@ class MarkovFit(Criteria, Fit):
 
     @cached_property
     def _tally(self) -> Any:
-        return self.model.tally(self.data)
+        tally, kept = self.model.tally(self.outline), self.summaries
+        if self.has_data:
+            return tally
+        if not self.model.is_dense and self.model.order > 1:
+            tally = tally._replace(contexts=Contexts(kept["histories"], len(self._states)))
+        places = tally.contexts.find(kept["histories"]), kept["targets"]
+        shape = tally.contexts.count + 1, len(self._states)
+        return tally._replace(counts=sparse.csr_array((kept["counts"] * 1.0, places), shape))
+
+    def _without_observations(self) -> Sequences:
+        return self.data.without_steps()
+
+    def _summarise(self) -> Arrays:
+        (_, histories, targets, _), contexts, _ = self._tally
+        keys = contexts.find(histories) * len(self._states) + targets
+        _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        own = {"histories": histories[firsts], "targets": targets[firsts], "counts": counts}
+        return super()._summarise() | own
 
     @cached_property
     def _states(self) -> pd.Index:

@@ -81,16 +81,30 @@ class StateFit(Criteria, Fit):
         return known, seen
 
     @cached_property
-    def _endings(self) -> Endings | None:
-        if not self.data.num_steps or (seen := self.model.observe(self.data)).known is None:
+    def _emitted(self) -> np.ndarray | None:
+        """How often each symbol came from each known state, if unknown symbols are allowed."""
+        if not self.has_data:
+            return self.summaries.get("emitted")
+        if not (self.data.num_steps and getattr(self.model.emission, "open", False)):
             return None
-        steps, symbols = (
-            np.intersect1d(seen.seen_steps(), np.flatnonzero(seen.known >= 0)),
-            self.model.emission.symbols,
-        )
-        counts = np.zeros((len(symbols), self.model.size))
+        if (seen := self.model.observe(self.data)).known is None:
+            return None
+        steps = np.intersect1d(seen.seen_steps(), np.flatnonzero(seen.known >= 0))
+        counts = np.zeros((len(self.model.emission.symbols), self.model.size))
         np.add.at(counts, (seen.each[steps, 0].astype(int), seen.known[steps]), 1)
-        return Endings(list(map(str, symbols)), counts)
+        return counts
+
+    @cached_property
+    def _endings(self) -> Endings | None:
+        if self._emitted is None:
+            return None
+        return Endings(list(map(str, self.model.emission.symbols)), self._emitted)
+
+    def _without_observations(self) -> Sequences:
+        return self.data.without_steps()
+
+    def _summarise(self) -> Arrays:
+        return super()._summarise() | ({} if self._emitted is None else {"emitted": self._emitted})
 
     @cached_property
     def _state_names(self) -> pd.Index:

@@ -1,5 +1,6 @@
 """The verbs of a fitted hidden Markov model."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -75,6 +76,23 @@ class SequenceFit(StateFit):
     def filter(self, data: Any = None, *, y: Any = None, max_draws: int = MAX_DRAWS) -> Any:
         """Return each step's state probabilities given the observations up to it."""
         return self._state_probabilities(data, y, "filtered", max_draws)
+
+    def predict(self, data: Any = None) -> Any:
+        """Return `decode`, under the name that the other taggers use."""
+        return self.decode(data)
+
+    def predict_proba(self, data: Any = None, *, max_draws: int = MAX_DRAWS) -> Any:
+        """Return `smooth`, under the name that the other taggers use."""
+        return self.smooth(data, max_draws=max_draws)
+
+    def accuracy(self, data: Any = None, y: Any = None) -> float:
+        """Return the share of the known states that `predict` gets right without seeing them."""
+        truth = self.data if data is None else self.model.check_data(data)
+        truth = truth if y is None else truth.with_states(y)
+        if truth.states is None or not (known := truth.states >= 0).any():
+            raise ValueError("this needs the true states, as y")
+        found = self.decode(dataclasses.replace(truth, many=False, index=None)).astype(str)
+        return float(np.mean(found[known] == np.array(truth.state_names, str)[truth.states[known]]))
 
     def online(self, *, max_draws: int = MAX_DRAWS) -> OnlineFilter:
         """Return a filter that takes one observation at a time."""

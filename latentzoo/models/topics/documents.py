@@ -35,10 +35,38 @@ def unit_rows(vectors: Any) -> Any:
     return sparse.diags_array(scale) @ vectors
 
 
+def with_metadata(table: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
+    """Add columns row for row. One whose name is taken gets ``metadata_`` before it."""
+    taken = {*table.columns, *table.index.names}
+    names = []
+    for name in metadata.columns:
+        while name in taken:
+            name = f"metadata_{name}"
+        taken.add(name)
+        names.append(name)
+    if not names:
+        return table
+    joined = pd.concat([table, metadata.set_axis(names, axis=1).set_axis(table.index)], axis=1)
+    joined.attrs = table.attrs
+    return joined
+
+
 class DocumentFit(TextFit, ABC):
     """A fit of a corpus."""
 
     data: Corpus
+    outline: Corpus
+    _private: ClassVar[tuple[str, ...]] = ("doc",)
+
+    def _without_observations(self) -> Corpus:
+        return self.data.without_documents()
+
+    def tidy(self, name: str, *, prob: float | None = None) -> pd.DataFrame:
+        """Return one of `params` as a long table, with any documents' metadata; see `Fit.tidy`."""
+        table = super().tidy(name, prob=prob)
+        if "doc" not in table:
+            return table
+        return with_metadata(table, self.data.metadata.loc[table["doc"]])
 
     @abstractmethod
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> Any:
@@ -66,7 +94,7 @@ class DocumentFit(TextFit, ABC):
         table["num_tokens"] = self.data.lengths[docs]
         if (texts := self.data.texts) is not None:
             table["excerpt"] = [" ".join(texts[d].split())[:_EXCERPT_LENGTH] for d in docs]
-        return pd.DataFrame(table)
+        return with_metadata(pd.DataFrame(table), self.data.metadata.iloc[docs])
 
     def similar(
         self, query: Any = None, count: int = 10, *, doc: Any = None, word: Any = None
@@ -94,13 +122,14 @@ class DocumentFit(TextFit, ABC):
         if sum(given is not None for given in (query, doc, word)) != 1:
             raise ValueError("give one of a query, doc= and word=")
         if word is not None:
-            (own,), vectors = self.data.positions([word]), self._unit_words
-            sizes = np.bincount(self.data.words, minlength=len(self.data.vocabulary))
+            (own,), vectors = self.outline.positions([word]), self._unit_words
+            sizes = np.ones(len(self.outline.vocabulary), int)
+            sizes[self.outline.without_documents().absent] = 0
             if own < 0:
                 raise ValueError(f"{word!r} is not a word of the training corpus")
         else:
             own = -1 if doc is None else self._position(doc)
-            vectors, sizes = self._unit_docs, self.data.lengths
+            sizes, vectors = self.data.lengths, self._unit_docs
             if doc is not None and not sizes[own]:
                 raise ValueError(f"document {doc!r} has no words")
         target = vectors[[own]] if query is None else unit_rows(self._query_vector(query))
@@ -111,7 +140,7 @@ class DocumentFit(TextFit, ABC):
         best = others[_largest(cosines[others].round(12), count)]
         if word is None:
             return self._about(best, similarity=cosines[best])
-        words = [self.data.vocabulary[i] for i in best]
+        words = [self.outline.vocabulary[i] for i in best]
         return pd.DataFrame({"word": words, "similarity": cosines[best]})
 
     def _query_vector(self, query: Any) -> Any:
@@ -153,7 +182,7 @@ class TopicTables(DocumentFit):
 
     def _word_lists(self, num_words: int) -> list[list[Any]]:
         positions = self._top_word_positions(self.params, num_words).values
-        return [[self.data.vocabulary[i] for i in row] for row in positions]
+        return [[self.outline.vocabulary[i] for i in row] for row in positions]
 
     def top_words(self, num_words: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
         """Return each topic's most probable words.
@@ -202,15 +231,39 @@ class TopicTables(DocumentFit):
         -------
         DataFrame
             The ``doc`` id, its ``share`` with ``lower`` and ``upper`` ends, its ``num_tokens``
-            and, while the corpus holds its raw texts, an ``excerpt``. Empty documents are left out.
-            LSA gives a ``score``, with no interval.
+            and, while the corpus holds its raw texts, an ``excerpt``; then the corpus's metadata.
+            Empty documents are left out. LSA gives a ``score``, with no interval.
         """
-        shares = self.params["doc_topic"].values
+        filled, shares = np.flatnonzero(self.data.lengths), self.params["doc_topic"].values
         topic = whole_number("topic", topic, least=0, most=shares.shape[1] - 1)
-        filled = np.flatnonzero(self.data.lengths)
         docs = filled[_largest(shares[filled, topic], num_docs)]
         intervals = self._doc_intervals(docs, topic, prob)
         return self._about(docs, **{self._doc_column: shares[docs, topic]}, **intervals)
+
+    def documents(self, documents: Any = None, *, seed: int = 0) -> pd.DataFrame:
+        """Return a row for each training document, or each new one, to analyse or export.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by id: ``topic_N`` for each topic, ``num_tokens``, for new documents
+            ``num_unknown``, and then the documents' metadata.
+
+        Examples
+        --------
+        >>> import latentzoo as lz
+        >>> corpus = lz.Corpus.from_texts(["cats purr", "cats nap"], metadata={"year": [1, 2]})
+        >>> lz.Unigram().fit(corpus).documents().columns.tolist()
+        ['topic_0', 'num_tokens', 'year']
+        """
+        if documents is None:
+            corpus, shares, unknown = self.data, self.params["doc_topic"].values, {}
+        else:
+            corpus = self.outline.encode(documents)
+            shares = self._coordinates(corpus, whole_number("seed", seed, least=0))
+            unknown = {"num_unknown": corpus.num_unknown}
+        table = pd.DataFrame(shares, corpus.metadata.index, copy=True).add_prefix("topic_")
+        return with_metadata(table.assign(num_tokens=corpus.lengths, **unknown), corpus.metadata)
 
     def transform(self, documents: Any, *, seed: int = 0) -> pd.DataFrame:
         """Return the topic proportions of new documents, given the topics in `params`.
@@ -226,8 +279,9 @@ class TopicTables(DocumentFit):
         DataFrame
             Documents by topics, under pandas input's own index. A document with no known words
             gets the prior mean. ``attrs["num_unknown"]`` counts the tokens that were left out.
+            `documents` gives the same numbers beside the documents' metadata.
         """
-        corpus = self.data.encode(documents)
+        corpus = self.outline.encode(documents)
         shares = self._coordinates(corpus, whole_number("seed", seed, least=0))
         labelled = isinstance(documents, pd.Series | pd.DataFrame)
         index = documents.index if labelled else pd.Index(corpus.ids, name="doc")
@@ -244,7 +298,7 @@ class TopicTables(DocumentFit):
         window: int | str | None = None,
     ) -> pd.DataFrame:
         """Return `latentzoo.coherence` of the top words, by default in the training corpus."""
-        reference = self.data if reference is None else self.data.prepare(reference)
+        reference = self.data if reference is None else self.outline.prepare(reference)
         return coherence(self._word_lists(num_words), reference, measure=measure, window=window)
 
     def diversity(self, num_words: int = 25) -> float:

@@ -11,7 +11,7 @@ import xarray as xr
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.topics import admixture, heldout, prevalence
+from latentzoo.models.topics import admixture, heldout, intervals, prevalence
 from latentzoo.models.topics.documents import TopicTables
 from latentzoo.models.topics.heldout import Bags, Score
 
@@ -21,32 +21,31 @@ if TYPE_CHECKING:
 _INTERVAL_DRAWS = 1000
 
 
-def _interval(draws: xr.DataArray, prob: float) -> dict[str, np.ndarray]:
-    check_probability("prob", prob)
-    if draws.sizes["chain"] * draws.sizes["draw"] == 1:  # a point estimate has no interval
-        return dict.fromkeys(("lower", "upper"), np.full(draws.size, np.nan))
-    lower, upper = np.quantile(draws.values, [(1 - prob) / 2, (1 + prob) / 2], axis=(0, 1))
-    return {"lower": lower.ravel(), "upper": upper.ravel()}
-
-
 class TopicFit(TopicTables):
     """A fitted topic model."""
 
-    def _summarised_draws(self, name: str, size: int, **select: xr.DataArray) -> xr.DataArray:
-        """Return draws of `size` numbers from the chains behind `params`, enough for intervals."""
-        enough, chains = min(_INTERVAL_DRAWS, 2**24 // size + 1), self.summarised_chains
-        most = max(1, 2**24 // (size * len(chains)))
-        draws = self.draws.get([name], select, chains=chains, min_draws=enough, max_draws=most)
-        return self._only_shown(draws)[name]
+    def _word_draws(self, num_words: int) -> xr.DataArray:
+        words = self._top_word_positions(self._all_params, num_words)
+        return self.interval_draws("topic_word", words.size, word=words)
+
+    def _summarise(self) -> Arrays:
+        kept, usual = (
+            intervals.quantiles(self._word_draws(count), intervals.LEVELS)
+            for count in (intervals.KEPT_WORDS, 10)
+        )
+        kept[..., :10] = usual  # so that `top_words()` comes out the same
+        return {"word_quantiles": kept}
 
     def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
-        words = self._top_word_positions(self._all_params, num_words)
-        return _interval(self._summarised_draws("topic_word", words.size, word=words), prob)
+        if self.has_data:
+            return intervals.from_draws(self._word_draws(num_words), prob)
+        num_words = min(num_words, len(self.outline.vocabulary))
+        return intervals.from_quantiles(self.summaries["word_quantiles"], num_words, prob)
 
     def _doc_intervals(self, docs: np.ndarray, topic: int, prob: float) -> dict[str, np.ndarray]:
         size, select = len(docs) * self._all_params.sizes["topic"], xr.DataArray(docs, dims="doc")
-        draws = self._summarised_draws("doc_topic", size, doc=select)
-        return _interval(draws.isel(topic=topic), prob)
+        draws = self.interval_draws("doc_topic", size, doc=select)
+        return intervals.from_draws(draws.isel(topic=topic), prob)
 
     def token_topics(self, doc: Any) -> pd.DataFrame:
         """Return the posterior probability of each topic for each token of a training document.
@@ -110,6 +109,27 @@ class TopicFit(TopicTables):
         draws = self.draws.one_by_one("doc_topic", self.summarised_chains, count)
         return prevalence.table(labels, weights, self.params["doc_topic"].values, draws, prob)
 
+    def to_pyldavis(self) -> dict[str, Any]:
+        """Return the arguments of ``pyLDAvis.prepare``, set so that topics keep their numbers.
+
+        Examples
+        --------
+        >>> import latentzoo as lz
+        >>> arrays = lz.Unigram().fit(["cats purr", "cats nap"]).to_pyldavis()
+        >>> arrays["vocab"], arrays["term_frequency"].tolist()
+        (['cats', 'nap', 'purr'], [2, 1, 1])
+        """
+        data = self.data
+        return {
+            "topic_term_dists": self.params["topic_word"].values.copy(),
+            "doc_topic_dists": self.params["doc_topic"].values.copy(),
+            "doc_lengths": data.lengths,
+            "vocab": list(map(str, data.vocabulary)),
+            "term_frequency": np.bincount(data.words, minlength=len(data.vocabulary)),
+            "sort_topics": False,
+            "start_index": 0,
+        }
+
     def _proportions(self, params: Arrays, bags: Bags) -> np.ndarray:
         return self.model.proportions(params, bags)
 
@@ -133,7 +153,7 @@ class TopicFit(TopicTables):
             Each document's ``log_probability``, averaged over all chains token by token, and its
             ``num_scored`` and ``num_unknown`` tokens.
         """
-        corpus, seed = self.data.encode(documents), whole_number("seed", seed, least=0)
+        corpus, seed = self.outline.encode(documents), whole_number("seed", seed, least=0)
         means = map(self.chain_means, range(len(self.chains)))
         return heldout.complete(corpus, means, self._proportions, seed)
 

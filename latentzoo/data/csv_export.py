@@ -1,0 +1,78 @@
+"""Write tables as CSV that a spreadsheet opens without running anything."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from latentzoo.data.outputs import PathLike, writing
+
+_FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")  # the last four are full-width
+
+
+def flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Return a table with one row of headings, and its index as columns if that says anything."""
+    table = pd.DataFrame(table)
+    if table.columns.nlevels > 1:
+        table = table.set_axis([" ".join(map(str, parts)) for parts in table.columns], axis=1)
+    numbered = table.index.names == [None] and table.index.equals(pd.RangeIndex(len(table)))
+    return table.reset_index(drop=numbered, allow_duplicates=True)
+
+
+def write_csv(
+    table: pd.DataFrame | pd.Series,
+    path: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    encoding: str = "utf-8",
+    float_format: str | Callable[[float], str] | None = None,
+) -> None:
+    """Write any table as CSV in which text stays text.
+
+    A cell or heading that a spreadsheet would run as a formula, such as the word ``=sum``, gets a
+    leading apostrophe. Numbers are left alone.
+
+    Parameters
+    ----------
+    table : DataFrame or Series
+        Its index is written too, unless that is just the unnamed row numbers.
+    path : str or Path, optional
+        By default the CSV is printed.
+    overwrite : bool
+        Replace a file that is at `path` already.
+    encoding : str
+        Of the file. Excel needs "utf-8-sig" to recognise UTF-8.
+    float_format : str or function, optional
+        As for pandas. By default every digit is kept.
+
+    Examples
+    --------
+    >>> write_csv(pd.DataFrame({"word": ["=sum", "cat"], "loading": [-0.5, 0.25]}))
+    word,loading
+    '=sum,-0.5
+    cat,0.25
+    """
+    if not isinstance(table, pd.DataFrame | pd.Series):
+        raise ValueError(f"expected a DataFrame or a Series, not a {type(table).__name__}")
+    table = flat(table).rename(columns=_as_text)
+    has_return = any("\r" in str(name) for name in table.columns)
+    for position, kind in enumerate(table.dtypes):
+        if kind.kind not in "iufbM":
+            codes, found = pd.factorize(table.iloc[:, position].map(str, na_action="ignore"))
+            cells = pd.Index([*map(_as_text, found), ""], object)
+            table.isetitem(position, cells[codes].to_numpy())
+            has_return |= any("\r" in cell for cell in cells)
+    # Before Python 3.13, a cell with a carriage return is quoted only if lines end with one too.
+    options: Any = {"lineterminator": "\r\n" if has_return else "\n", "float_format": float_format}
+    if path is None:
+        table.to_csv(sys.stdout, index=False, **options)
+        return
+    with writing(path, overwrite=overwrite) as file:
+        table.to_csv(file, index=False, mode="wb", encoding=encoding, **options)
+
+
+def _as_text(label: Any) -> Any:
+    if not isinstance(label, str) or not label.lstrip(" ").startswith(_FORMULA_STARTS):
+        return label
+    return f"'{label}"
