@@ -72,6 +72,15 @@ def check_out(out: Path, overwrite: bool, context: typer.Context) -> None:
     check_writable(out, overwrite=overwrite)
 
 
+def check_result(out: Path, overwrite: bool, context: typer.Context) -> None:
+    """Refuse what `check_out` does, and to write anything but a fit over a fit."""
+    from latentzoo.inference.storage import stamp_of
+
+    if out.is_file() and stamp_of(out):
+        raise ValueError(f"--out would overwrite {out}, which is a saved fit")
+    check_out(out, overwrite, context)
+
+
 class Destination:
     """The options that say where a table goes, and in what form."""
 
@@ -82,12 +91,8 @@ class Destination:
         overwrite: Overwrite = False,
         json: Json = False,
     ) -> None:
-        from latentzoo.inference.storage import is_saved_fit
-
         if out is not None:
-            if out.is_file() and is_saved_fit(out):
-                raise ValueError(f"--out would overwrite {out}, which is a saved fit")
-            check_out(out, overwrite, context)
+            check_result(out, overwrite, context)
         self._out, self._overwrite, self._json = out, overwrite, json
 
     def write(self, result: Any, *, every_digit: bool = False) -> None:

@@ -7,30 +7,27 @@ import typer
 
 import latentzoo as lz
 from latentzoo.cli.common import option, with_options
+from latentzoo.cli.output import Overwrite, check_result, note
 from latentzoo.cli.reading import reading_options
 
 
 @with_options(reading=reading_options)
 def report(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A saved fit.")],
     out: Annotated[Path, option("Where to write the page.")],
     corpus: Annotated[Path | None, option("The fitted corpus, to quote from.")] = None,
     excerpts: Annotated[bool, option("Show typical documents, or the observations.")] = True,
     title: Annotated[str | None, option("The page's heading.")] = None,
-    overwrite: Annotated[bool, option("Replace --out if it exists.")] = False,
+    overwrite: Overwrite = False,
     *,
     reading: Any,
 ) -> None:
     """Write one HTML page about a saved fit, which works offline."""
-    from latentzoo.data.outputs import check_writable
-    from latentzoo.inference.storage import stamp_of
-
-    if out.is_file() and (stamp_of(out) or (corpus is not None and out.samefile(corpus))):
-        raise ValueError(f"--out would overwrite {out}, which is the corpus or a saved fit")
-    check_writable(out, overwrite=overwrite)
+    check_result(out, overwrite, context)
     fit = lz.load(file)
     documents = lz.read_corpus(corpus, **reading) if corpus is not None and excerpts else None
     fit.report(documents, excerpts=excerpts, title=title).save(out, overwrite=overwrite)
-    print(f"Wrote {out}")
+    note(f"wrote {out}")
     if excerpts and corpus is None and hasattr(fit, "topics"):
-        print("A saved fit holds no raw text. To quote the documents, add --corpus PATH.")
+        note("a saved fit holds no raw text; to quote the documents, add --corpus PATH")

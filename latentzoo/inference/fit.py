@@ -84,7 +84,7 @@ class Fit(Displayed):
         )
         self.draws = Draws(model, data, self.chains, self.orders, seed, self.has_data)
 
-    @cached_property
+    @property
     def data(self) -> Any:
         """The training data."""
         if not self.has_data:

@@ -56,11 +56,6 @@ def _arrays(node: Any) -> Arrays:
     return {name: array.values for name, array in node.data_vars.items()}
 
 
-def is_saved_fit(path: Path) -> bool:
-    """Tell whether a file is marked as a saved fit."""
-    return stamp_of(path) is not None
-
-
 def stamp_of(path: Path) -> str | None:
     """Return the mark that a saved fit got when it was written, or None for any other file."""
     try:

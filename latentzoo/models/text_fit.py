@@ -13,5 +13,5 @@ class TextFit(Fit):
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         """Return a loaded fit with your tokeniser, which a file cannot hold, given again."""
         fit = copy.copy(self)
-        fit.data = self.data.with_tokenizer(tokenizer)
+        fit.outline = self.outline.with_tokenizer(tokenizer)
         return fit

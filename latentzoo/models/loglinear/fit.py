@@ -27,7 +27,7 @@ class ClassifierFit(Fit, ABC):
     fit average over at most `max_draws` evenly spaced draws.
     """
 
-    data: Examples
+    outline: Examples
 
     def _without_observations(self) -> Examples:
         data = self.data

@@ -37,7 +37,7 @@ def _occurrences(*keys: np.ndarray) -> np.ndarray:
 class MarkovFit(Criteria, Fit):
     """A fitted Markov chain. Verbs take data as ``fit`` does, and by default the training data."""
 
-    data: Sequences
+    outline: Sequences
     _units: ClassVar[tuple[str, ...]] = ("observation", "sequence")
 
     @cached_property

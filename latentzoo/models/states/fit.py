@@ -38,7 +38,7 @@ class StateFit(Criteria, Fit):
     fit average over at most `max_draws` evenly spaced draws.
     """
 
-    data: Sequences
+    outline: Sequences
 
     def _point(self, shown: Arrays) -> Point:
         params = self.model.inner(shown)

@@ -54,7 +54,6 @@ def with_metadata(table: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
 class DocumentFit(TextFit, ABC):
     """A fit of a corpus."""
 
-    data: Corpus
     outline: Corpus
     _private: ClassVar[tuple[str, ...]] = ("doc",)
 
