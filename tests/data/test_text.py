@@ -59,9 +59,7 @@ def test_cutting_bytes_first_changes_no_word(texts, language):
         tokens = splitting.find_tokens(splitting.normalise(text, language == "tr"))
         found = [types[code] for code in codes[offsets[doc] : offsets[doc + 1]]]
         expected = filter(None, preparation._filter(tokens))
-        assert [w.replace("ς", "σ") for w in found] == [
-            w.replace("ς", "σ") for w in expected
-        ]
+        assert [w.replace("ς", "σ") for w in found] == [w.replace("ς", "σ") for w in expected]
 
 
 def test_documents_keep_their_bounds_across_blocks(monkeypatch):

@@ -167,7 +167,7 @@ class StateFit(Criteria, Fit):
         """Label an array of ([chain, draw,] step [, feature]), and leave out the gaps."""
         index, dim = self.data.index, self._step_dim
         usable = index is not None and index.nlevels == 1 and index.is_unique
-        coords = {dim: index.rename(dim) if usable else np.arange(self.data.num_steps)}  # type: ignore[union-attr]
+        coords = {dim: index.rename(dim) if usable else np.arange(self.data.num_steps)}
         if draws is not None:
             coords = {"chain": draws["chain"].values, "draw": draws["draw"].values, **coords}
         if values.ndim > len(coords) and values.shape[-1] > 1:
