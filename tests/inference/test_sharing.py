@@ -41,6 +41,7 @@ def test_a_topic_model_needs_no_documents(model, engine, corpus, tmp_path):
     assert bare.coherence(new).equals(fit.coherence(new))
     assert set(fit.params) - set(bare.params) == {"doc_topic"}
     assert "left out" in repr(bare)
+    assert "left out" in bare._repr_html_()
     if not isinstance(model, lz.LSA):
         assert bare.perplexity(new) == fit.perplexity(new)
         assert bare.similar(word="cats").equals(fit.similar(word="cats"))
@@ -81,6 +82,7 @@ def test_a_sequence_model_needs_no_observations(model, engine, tmp_path):
     fit = model.fit(pd.Series(values, [f"secret {n}" for n in values]), engine, seed=0)
     bare, new = shared(fit, tmp_path, NUM_STEPS), values[:12]
     assert bare.score(new) == fit.score(new)
+    assert "left out" in bare._repr_html_()
     for verb in ("predict", "forecast"):
         if hasattr(fit, verb):
             np.testing.assert_array_equal(getattr(bare, verb)(new), getattr(fit, verb)(new))
