@@ -1,5 +1,3 @@
-import gzip
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,66 +77,6 @@ def test_a_fit_keeps_its_own_copy():
     assert np.asarray(fit.data).tolist() == [1, 2, 4]
 
 
-CLEAN = "id,day,level\nNA,1,1.5\nNA,2,\nNA,10,-2.25\n007,1,4\n"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "id;day;level\nNA;1;1,5\nNA;2;NA\nNA;10;-2,25\n007;1;4\n",
-        "River levels\n\n ID , Day,Level \nNA,10, -2.25\n,,\n007,1,4\n\nNA,1,1.5\nNA,2,NaN\n",
-        ',id,day,level\n0,NA,1,"1.5"\n1,NA,2,\n2,NA,10,-2.25\n3,007,1,4\n',
-        CLEAN.replace(",", "\t"),
-    ],
-)
-def test_files_as_people_save_them(text, tmp_path):
-    (path := tmp_path / "levels.csv.gz").write_bytes(gzip.compress(text.encode()))
-    data = lz.read_sequences(path, sequence_column="id", time_column="day")
-    assert data.index.tolist() == [("NA", 1), ("NA", 2), ("NA", 10), ("007", 1)]
-    assert data.lengths.tolist() == [3, 1]
-    np.testing.assert_array_equal(data, [1.5, np.nan, -2.25, 4])
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("state\na\nb\nNA\na\n", ["a", "b", None, "a"]),
-        ('state\na\n""\nb\n\n', ["a", None, "b"]),
-        ("level\n1,5\n2,25\n", [1.5, 2.25]),
-        ("River levels\nlevel\n1\n2\n", [1, 2]),
-    ],
-)
-def test_a_single_column(text, expected, tmp_path):
-    (path := tmp_path / "one.csv").write_text(text)
-    assert (
-        np.asarray(lz.read_sequences(path, text.split("\n")[text[0] == "R"])).tolist() == expected
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "options", "cause"),
-    [
-        ("year,count\n1900,3\n", {}, "'year', 'count'; say which"),
-        ("1\n2\n", {}, "header"),
-        ("", {}, "no rows"),
-        ("n\n1\n2\n\n4\n", {}, "line 4: a blank row"),
-        ("n\n", {}, "no observations"),
-        ("t,n\n1,2\n", {"columns": "m"}, "no column is called 'm'"),
-        ("t,n\n1,2\n1,3\n", {"time_column": "t"}, "twice.*sequence_column"),
-        ("t,n\n03/04/2024,2\n", {"time_column": "t"}, "line 2.*03/04/2024"),
-        ('t,n\n1,5\n2,"1,200"\n', {"time_column": "t"}, "line 3.*thousands"),
-        ("t;n\n1;963\n2;1.120\n", {"time_column": "t"}, "line 3.*thousands"),
-        ("t,n\n1,2\n2,3,4\n", {"time_column": "t"}, "line 3"),
-    ],
-)
-def test_an_ambiguous_file_names_the_cause(text, options, cause, tmp_path):
-    (path := tmp_path / "odd.csv").write_text(text)
-    with pytest.raises(ValueError, match=cause):
-        lz.read_sequences(path, **options)
-
-
 def test_labels_are_never_taken_in_turn_from_a_table_that_was_sorted():
     frame = pd.DataFrame({"id": list("abab"), "v": [1, 2, 3, 4], "s": list("wxyz")})
     data = lz.Sequences.from_frame(frame, "v", sequence_column="id")
@@ -156,6 +94,9 @@ def test_categories_and_numbered_columns_keep_their_meaning():
     assert lz.Sequences.of(pd.DataFrame({1: [5], 0: [7]})).numbers((0, 1)).tolist() == [[7, 5]]
 
 
-def test_row_labels_without_a_name_are_not_data(tmp_path):
-    pd.DataFrame({"a": [1.5, 2], "b": [3, 4]}).to_csv(tmp_path / "table.csv")
-    assert np.asarray(lz.read_table(tmp_path / "table.csv")).tolist() == [[1.5, 3], [2, 4]]
+def test_word_and_tag_pairs_are_words_with_known_states():
+    sentences = [[("the", "D"), ("dog", "N")], [("dogs", "N"), ("run", None)]]
+    data = lz.Sequences.of(sentences)
+    assert data.same_as(lz.Sequences.of([["the", "dog"], ["dogs", "run"]]))
+    assert (data.state_names, data.states.tolist()) == (("D", "N"), [0, 1, 1, -1])
+    assert lz.Sequences.of([("a", "b"), ("b", "c")]).states is None  # two short sequences

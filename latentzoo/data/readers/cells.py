@@ -83,20 +83,26 @@ def _numbers(texts: list[str], decimal: str, refuse: Callable[..., ValueError]) 
     counts = {point: sum(map(bool, found)) for point, found in fits.items()}
     other = "," if decimal == "." else "."
     point = other if counts[other] > counts[decimal] else decimal
-    if counts[other] == counts[decimal] == len(texts):
-        for position, text in enumerate(plain):
-            if other in text and _EITHER.fullmatch(text):
-                raise refuse(
-                    position,
-                    f"has a {other!r} that could mark thousands or decimals; save with commas "
-                    "between cells, a dot for decimals and no mark for thousands",
-                )
+    # The file's usual mark for decimals must be beyond doubt before it can mark thousands instead.
+    is_tie = counts[other] == counts[decimal] == len(texts)
+    is_mixed = point == other and not any("." in text and "," in text for text in plain)
+    mark = other if is_tie else decimal
+    for position, text in enumerate(plain if is_tie or is_mixed else ()):
+        if mark in text and _EITHER.fullmatch(text):
+            raise refuse(
+                position,
+                f"has a {mark!r} that could mark thousands or decimals; save with commas between "
+                "cells, a dot for decimals and no mark for thousands",
+            )
     return np.array([m[0].translate(_PLAIN[point]) if m else "nan" for m in fits[point]], float)
 
 
-def times(cells: pd.Series, format: str | None, where: Where) -> pd.Series:
-    """Return texts as dates. Whether days or months come first must show in the column itself."""
+def times(cells: pd.Series, format: str | None, decimal: str, where: Where) -> pd.Series:
+    """Return texts as numbers or dates. Whether days or months come first must show in them."""
     first = cells.dropna().iloc[0]
+    is_number = format is None and any(p.fullmatch(first) for p in _NUMBER.values())
+    if is_number and not is_text(numbers := typed(cells, decimal, where)):
+        return numbers
     readings = [_parsed(cells, one) for one in ([format] if format else _formats(first))]
     whole = [dates for dates in readings if dates.count() == cells.count()]
     if not whole:

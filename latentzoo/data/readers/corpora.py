@@ -113,7 +113,7 @@ def read_corpus(
         grid = tabular.open_grid(
             path, format, text_column, encoding=encoding, sheet=sheet, header=header
         )
-        rows = documents.grid_records(grid, text_column)
+        rows = documents.grid_records(grid, *roles)
         found = documents.gather(rows, grid.where, *roles, grid.decimal)
     else:
         if format == "mallet":

@@ -1,12 +1,15 @@
 """CSV and TSV files, as people really save them."""
 
 import csv
+import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from latentzoo.data.readers import files, grids
-from latentzoo.data.readers.grids import Grid, Row
+from latentzoo.data.readers.grids import Batch, Grid, Row
 
 
 def open_csv(
@@ -18,16 +21,18 @@ def open_csv(
     decimal commas, and a title right above its header.
     """
     csv.field_size_limit(max(csv.field_size_limit(), files.MAX_LINE))  # a cell can be a whole book
-    rest = (f"{line}\n" for line in files.lines(path, encoding))
-    opening = list(itertools.islice(rest, grids.HEADER_SEARCH))
+    rest, start = files.blocks(path, encoding), ""
+    while start.count("\n") < grids.HEADER_SEARCH and (block := next(rest, None)):
+        start += block[1]
+    opening = list(itertools.islice(io.StringIO(start), grids.HEADER_SEARCH))
     if not "".join(opening).strip():
         raise ValueError(f"{path} holds no rows")
+    marks = marks if header else "\t;,|"  # with no names to go by, commas may be decimal ones
     readings = {mark: _first_rows(opening, mark) for mark in marks}
     found = {
         mark: grids.find_header([cells for _, cells in rows], column if header else None)
         for mark, rows in readings.items()
     }
-    # Without names to go by, a mark that parts the rows evenly is the delimiter, however often.
     delimiter = min(marks, key=lambda mark: found[mark] if header else found[mark][:-1])
     skipped, names = readings[delimiter][found[delimiter].position]
     decimal = "," if delimiter == ";" else "."
@@ -38,19 +43,42 @@ def open_csv(
         if column and (named := grids.matches(opening, column)):
             skipped, names = opening.index(named[0]) + 1, [column]
 
-    def rows(least: int) -> Iterator[Row]:
-        width, body = len(names), itertools.chain(opening[skipped:], rest)
-        for number, row in _parse(path, body, skipped + 1, delimiter, width):
-            # With one column, a row of one empty cell is an empty value, not a blank row.
-            if any(map(str.strip, row)) or len(row) == width == 1:
-                if len(row) != width and (len(row) < least or "".join(row[width:]).strip()):
+    body = itertools.chain([(skipped + 1, start[sum(map(len, opening[:skipped])) :])], rest)
+    return Grid(path, names, partial(_batches, path, body, delimiter, len(names)), decimal=decimal)
+
+
+def _batches(
+    path: Path, blocks: Iterator[tuple[int, str]], delimiter: str, width: int, least: int
+) -> Iterator[Batch]:
+    """Split whole blocks at once, for as long as they have no quotes and no blank or odd rows."""
+    blank = re.compile(rf"\n[ \t{delimiter}]*+\n")
+    for first, block in blocks:
+        if '"' not in block and not blank.search(f"\n{block}"):
+            size = block.count("\n")
+            cells = block.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
+            if len(cells) == size * (width + 1) and cells[width :: width + 1].count("\n") == size:
+                yield range(first, first + size), [cells[at :: width + 1] for at in range(width)]
+                continue
+        texts = itertools.chain([block], (text for _, text in blocks))
+        lines = itertools.chain.from_iterable(map(io.StringIO, texts))
+        yield from grids.batched(_rows(path, lines, first, delimiter, width, least))
+
+
+def _rows(
+    path: Path, lines: Iterable[str], first: int, delimiter: str, width: int, least: int
+) -> Iterator[Row]:
+    """Yield the rows that are not blank, each with a cell for each column."""
+    for number, row in _parse(path, lines, first, delimiter, width):
+        # With one column, a row of one empty cell is an empty value, not a blank row.
+        if any(map(str.strip, row)) or len(row) == width == 1:
+            if len(row) != width:
+                if len(row) < least or "".join(row[width:]).strip():
                     raise ValueError(
                         f"{path}, line {number}: {len(row)} cell{'s' * (len(row) > 1)}, but the "
                         f"header has {width}; check its quotation marks"
                     )
-                yield number, row
-
-    return Grid(path, names, rows, decimal=decimal)
+                row = (row + [""] * width)[:width]
+            yield number, row
 
 
 def _first_rows(opening: list[str], delimiter: str) -> list[Row]:

@@ -28,14 +28,22 @@ class Documents(NamedTuple):
     metadata: dict[str, Any] | None = None
 
 
-def grid_records(grid: Grid, text_column: str) -> Iterable[Record]:
-    """Return a table's rows by name. Columns with no name, or with one that repeats, are not."""
-    text = grids.find_column(grid.header, text_column, "text_column", str(grid.path))
-    own = [(at, name) for at, name in enumerate(grid.header) if name]
-    own = [(at, name) for at, name in own if grid.header.count(name) == 1]
+def grid_records(
+    grid: Grid, text_column: str, id_column: str | None, keep_columns: Sequence[str] | None
+) -> Iterable[Record]:
+    """Return a table's rows by name. A column with no name, or one that repeats, is left out."""
+    asked = [("text_column", text_column), ("id_column", id_column)]
+    text, *others = (
+        grids.find_column(grid.header, name, option, str(grid.path))
+        for option, name in [*asked, *(("keep_columns", name) for name in keep_columns or ())]
+        if name is not None
+    )
+    grid.narrow([text, *others, *grids.matches(grid.header, "id")], keep_columns is None)
+    own = {name: at for at, name in enumerate(grid.header) if name and grid.header.count(name) == 1}
     return (
-        (number, {name: row[at] if at < len(row) else None for at, name in own})
-        for number, row in grid.rows(grid.header.index(text) + 1)
+        (number, dict(zip(own, row, strict=True)))
+        for numbers, columns in grid.batches(own[text] + 1)
+        for number, *row in zip(numbers, *map(columns.__getitem__, own.values()), strict=True)
     )
 
 
@@ -141,7 +149,7 @@ def as_column(values: list[Any], decimal: str = ".") -> pd.Series:
     distinct = column.dropna().unique()
     try:
         if len(distinct) and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in distinct):
-            return cells.times(column, "ISO8601", str)
+            return cells.times(column, "ISO8601", decimal, str)
         if not any(map(_CODE.match, distinct)):
             numbers = cells.typed(column, decimal, str)
             return numbers if numbers.dtype.kind in "if" and numbers.count() else column

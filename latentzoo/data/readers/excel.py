@@ -10,7 +10,7 @@ from typing import Any
 
 from latentzoo.data.extras import import_extra
 from latentzoo.data.readers import files, grids
-from latentzoo.data.readers.grids import Grid, Row
+from latentzoo.data.readers.grids import Batch, Grid, Row
 
 MAX_CELLS = 100_000_000
 
@@ -51,11 +51,11 @@ def open_excel(path: Path, sheet: str | None, column: str | None, *, header: boo
     if not header:
         names, skipped = grids.numbered(len(names)), 0
 
-    def rows(_: int) -> Iterator[Row]:
+    def batches(_: int) -> Iterator[Batch]:
         body = itertools.islice(_rows(sheets[name]), skipped, None)
-        return (row for row in body if any(map(str.strip, row[1])))
+        return grids.batched(row for row in body if any(map(str.strip, row[1])))
 
-    return Grid(path, names, rows, unit="row")
+    return Grid(path, names, batches, unit="row")
 
 
 def _sheet_names(path: Path, book: Any, wanted: str | None, calamine: Any) -> list[str]:

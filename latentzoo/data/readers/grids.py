@@ -1,16 +1,20 @@
 """What files of rows and columns share: a header to find, and rows to hand on."""
 
+import itertools
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 HEADER_SEARCH = 30  # rows among which the header is looked for
 
 Row = tuple[int, list[Any]]
+Batch = tuple[Sequence[int], Sequence[Sequence[Any]]]  # the numbers of some rows, and their columns
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 
@@ -69,6 +73,13 @@ def numbered(width: int) -> list[str]:
     return [str(number) for number in range(1, width + 1)]
 
 
+def batched(rows: Iterator[Row]) -> Iterator[Batch]:
+    """Turn rows of one length into columns, a few at a time."""
+    while some := list(itertools.islice(rows, 256)):
+        numbers, cells = zip(*some, strict=True)
+        yield numbers, list(zip(*cells, strict=True))
+
+
 @dataclass
 class Grid:
     """An open table.
@@ -78,9 +89,9 @@ class Grid:
     path : Path
     header : list of str
         Without outer spaces. A column may have an empty name.
-    rows : function
-        ``rows(least)`` yields each row that is not blank, with its number and at least that many
-        cells. Only one pass is possible.
+    batches : function
+        ``batches(least)`` yields the rows that are not blank, and refuses one with fewer than that
+        many cells. Only one pass is possible.
     unit : {"line", "row"}
         What those numbers count.
     decimal : {".", ","}
@@ -89,7 +100,7 @@ class Grid:
 
     path: Path
     header: list[str]
-    rows: Callable[[int], Iterator[Row]]
+    batches: Callable[[int], Iterator[Batch]]
     unit: str = "line"
     decimal: str = "."
 
@@ -100,18 +111,20 @@ class Grid:
         """Name a row for a message."""
         return f"{self.path}, {self.unit} {number}"
 
+    def narrow(self, names: Sequence[str], and_plain: bool) -> None:
+        """Leave out, if the format saves work by it, all but these columns and any plain ones."""
+
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
         """Return these columns of a table of observations, indexed by the rows' numbers."""
-        columns: dict[int, list[str]] = {self.header.index(name): [] for name in names}
-        keepers = [(position, cells.append) for position, cells in columns.items()]
-        numbers, row, before = [], [""], [""]
-        for number, following in self.rows(max(columns) + 1):
-            numbers.append(number)
-            before, row = row, following
-            for position, keep in keepers:
-                keep(row[position])
-        label = _folded(row[0]).rstrip(":")
-        if len(row) > 1 and label in _TOTALS and row[0] != before[0]:
+        columns: dict[str, list[str]] = {name: [] for name in names}
+        places, numbers, labels = list(map(self.header.index, columns)), array("q"), ["", ""]
+        for more, cells in self.batches(max(places) + 1):
+            numbers.extend(more)
+            labels = [*labels, *cells[0][-2:]][-2:]
+            for place, column in zip(places, columns.values(), strict=True):
+                column.extend(cells[place])
+        is_total = _folded(labels[1]).rstrip(":") in _TOTALS and labels[0] != labels[1]
+        if is_total and len(self.header) > 1:
             raise ValueError(f"{self.where(numbers[-1])}: a row of totals is not data; delete it")
-        cells = {self.header[position]: column for position, column in columns.items()}
-        return pd.DataFrame(cells, pd.Index(numbers), dtype=object)
+        arrays = {name: np.fromiter(cells, object, len(cells)) for name, cells in columns.items()}
+        return pd.DataFrame(arrays, pd.Index(np.asarray(numbers)), dtype=object)

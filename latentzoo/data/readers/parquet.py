@@ -9,7 +9,7 @@ import pandas as pd
 
 from latentzoo.data.extras import import_extra
 from latentzoo.data.readers import files
-from latentzoo.data.readers.grids import Grid, Row
+from latentzoo.data.readers.grids import Batch, Grid
 
 _BATCH = 1024
 
@@ -20,8 +20,10 @@ class ParquetGrid(Grid):
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:
-            self._names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
-        super().__init__(path, self._names, self._rows, unit="row")
+            fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
+            self._names = [field.name for field in fields]
+            self._bulky = {f.name for f in fields if f.type.num_fields or "binary" in str(f.type)}
+        super().__init__(path, self._names, self._batches, unit="row")
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -36,6 +38,15 @@ class ParquetGrid(Grid):
                 cause = " ".join(str(error).split())
                 raise ValueError(f"{self.path} cannot be read as Parquet: {cause}") from error
 
+    def narrow(self, names: Sequence[str], and_plain: bool) -> None:
+        """Read only these columns, and with `and_plain` all others but lists, records and bytes."""
+        kept = [
+            (name, own)
+            for name, own in zip(self.header, self._names, strict=True)
+            if name in names or (and_plain and own not in self._bulky)
+        ]
+        self.header, self._names = map(list, zip(*kept, strict=True))
+
     def _check_size(self, file: Any, names: list[str]) -> None:
         """Check the sizes that the file declares, and then those that repeated values grow to."""
         about = file.metadata
@@ -47,13 +58,13 @@ class ParquetGrid(Grid):
         for batch in file.iter_batches(_BATCH, columns=varying) if varying else ():
             files.check_bytes(self.path, size := size + batch.nbytes)
 
-    def _rows(self, _: int) -> Iterator[Row]:
+    def _batches(self, _: int) -> Iterator[Batch]:
         with self._open() as file:
             self._check_size(file, self._names)
             first = 1
             for batch in file.iter_batches(_BATCH, columns=self._names):
                 columns = [column.to_pylist() for column in batch.columns]
-                yield from enumerate(map(list, zip(*columns, strict=True)), first)
+                yield range(first, first + len(batch)), columns
                 first += len(batch)
 
     def frame(self, names: Sequence[str]) -> pd.DataFrame:

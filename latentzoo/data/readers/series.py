@@ -119,12 +119,11 @@ def read_sequences(
             f"{grid.where(before + 1)}: a blank row could be a missing step or nothing; write NA "
             "in it, or delete it"
         )
-    if (time := found.get("time_column")) is not None and cells.is_text(frame[time]):
-        if time_format is None:
-            frame[time] = cells.typed(frame[time], grid.decimal, grid.where)
-        if cells.is_text(frame[time]) and frame[time].count():
-            frame[time] = cells.times(frame[time], time_format, grid.where)
+    time = found.get("time_column")
+    if time is not None and cells.is_text(frame[time]) and frame[time].count():
+        frame[time] = cells.times(frame[time], time_format, grid.decimal, grid.where)
     _check_keys(frame, found, grid)
+    _check_numbers(frame[chosen], grid)
     return Sequences.from_frame(frame.reset_index(drop=True), chosen, **found)
 
 
@@ -140,6 +139,19 @@ def _check_keys(frame: pd.DataFrame, roles: dict[str, str], grid: grids.Grid) ->
             f"{grid.where(line)}: {keys[-1]} {frame[keys[-1]][line]} comes twice in one sequence; "
             "if there are several sequences, name their sequence_column"
         )
+
+
+def _check_numbers(observed: pd.DataFrame, grid: grids.Grid) -> None:
+    """Refuse symbols among several columns, and in any column what is neither them nor numbers."""
+    for name, column in observed.items():
+        is_several = observed.shape[1] > 1
+        if column.dtype.kind in "mM" or (is_several and cells.is_text(column) and column.count()):
+            texts = column.dropna().astype(str)
+            line = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").isna().idxmax()
+            raise ValueError(
+                f"{grid.where(line)}: {texts[line]!r} in the column {name!r} is not a number; "
+                "name only the columns to model, and symbols as a single column"
+            )
 
 
 def read_table(
@@ -162,7 +174,7 @@ def read_table(
     >>> read_table(path).values.tolist()
     [[1.82, 80.0], [1.65, 61.5]]
     """
-    frame, chosen, *_ = read_columns(
+    frame, chosen, _, grid = read_columns(
         files.existing(path),
         columns,
         {},
@@ -171,6 +183,7 @@ def read_table(
         sheet=sheet,
         header=header,
     )
+    _check_numbers(frame[chosen], grid)
     return Table.of(frame[chosen].reset_index(drop=True))
 
 
@@ -216,4 +229,7 @@ def read_columns(
             frame[name] = cells.tidy(column)
         else:
             frame[name] = cells.typed(column, grid.decimal, grid.where, strict=strict)
-    return Columns(frame, chosen, found, grid)
+    # Columns take the spelling that was asked for, so that a fit's names match a new file's.
+    asked = dict(zip([*found.values(), *chosen], [*roles.values(), *rest], strict=True))
+    found = {role: asked[name] for role, name in found.items()}
+    return Columns(frame.rename(columns=asked), [asked[name] for name in chosen], found, grid)

@@ -56,6 +56,7 @@ def test_both_formats_round_trip(tmp_path_factory, sentences, newline, ending):
         ("a.conllu", f"{line(1)}\n{line('x')}", "line 2: expected word 2"),
         ("a.conllu", "# only\n1 the the DET", "line 2: 1 tab-separated"),
         ("a.conllu", "# only a comment\n", "no sentences"),
+        ("a.txt", "# comment\ncats NOUN", "line 1.*could be a comment"),
         ("a.txt", line(1), "line 1: expected a word and its tag"),
     ],
 )
@@ -63,3 +64,15 @@ def test_a_malformed_file_names_its_line(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=cause):
         lz.read_tagged(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# comment\n# sent_id = 1\n#\tSYM\n#cats\tX\n\n# alone\n\npurr\tV\n",
+        "# made by a script\n# SYM\n#cats X\n\n# sent_id = 2\npurr V\n",
+    ],
+)
+def test_comments_are_dropped_and_hashtags_kept(write, text):
+    expected = [[("#", "SYM"), ("#cats", "X")], [("purr", "V")]]
+    assert pairs(lz.read_tagged(write("a.txt", text))) == expected
