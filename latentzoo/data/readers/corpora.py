@@ -1,14 +1,13 @@
 """Read a corpus from a file or a folder."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from latentzoo.data.checks import check_choice
 from latentzoo.data.corpus import Corpus
-from latentzoo.data.readers import counts, documents, files, records, tabular
-from latentzoo.data.readers.documents import Documents, Record
+from latentzoo.data.readers import counts, documents, files, mallet, records, tabular
+from latentzoo.data.readers.documents import Documents
 
 _WITH_COLUMNS = (*tabular.FORMATS, "json", "jsonl")
 FORMATS = ("folder", "lines", *_WITH_COLUMNS, "mallet", *counts.FORMATS)
@@ -24,7 +23,6 @@ _EXTENSIONS = {
     **dict.fromkeys([".svmlight", ".svm", ".libsvm"], "svmlight"),
 }
 _TEXT_FILES = (".txt", ".text", ".md")
-_MALLET = re.compile(r"([^\t]*)\t([^\t]*)\t(.*)|\s*([^\s,]+)[\s,]+([^\s,]+)(?:[\s,]+(.*))?")
 
 
 def read_corpus(
@@ -115,17 +113,19 @@ def read_corpus(
         )
         rows = documents.grid_records(grid, *roles)
         found = documents.gather(rows, grid.where, *roles, grid.decimal)
+    elif format == "mallet":
+        found = mallet.read_mallet(path, encoding)
     else:
-        if format == "mallet":
-            rows, roles = _mallet_records(path, encoding), ("text", None, None)
-            if "language" not in options:  # as MALLET, whose files are often prepared already
-                options = {"stop_words": [], "min_length": 1} | options
-        else:
-            rows = records.records(path, encoding, text_column, is_lines=format == "jsonl")
+        rows = records.records(path, encoding, text_column, is_lines=format == "jsonl")
         found = documents.gather(rows, lambda number: f"{path}, line {number}", *roles)
     if not found.texts:
         raise ValueError(f"{path} holds no documents")
-    return Corpus.from_texts(**found._asdict() | options)
+    options = {"ids": found.ids, "metadata": found.metadata} | options
+    pruning = {name: options.pop(name) for name in counts.PRUNING if name in options}
+    if format == "mallet" and len(options) == 2 and mallet.is_prepared(found.texts):
+        corpus = Corpus.from_tokens(map(str.split, found.texts), **options)
+        return corpus.prune(**pruning) if pruning else corpus
+    return Corpus.from_texts(found.texts, **options, **pruning)
 
 
 def _guess_format(path: Path) -> str:
@@ -155,13 +155,3 @@ def _read_folder(folder: Path, encoding: str) -> Documents:
     parents = [name.parent.as_posix() if name.parent.parts else None for name in chosen]
     metadata = {"folder": parents} if any(parents) else None
     return Documents(texts, [name.as_posix() for name in chosen], metadata)
-
-
-def _mallet_records(path: Path, encoding: str) -> Iterator[Record]:
-    if next(files.chunks(path), b"").startswith(b"\xac\xed"):  # a serialised Java object
-        raise ValueError(f"{path} was made by MALLET's import; read the text that it was made from")
-    for number, line in files.filled_lines(path, encoding):
-        if not (fields := _MALLET.fullmatch(line)):
-            raise ValueError(f"{path}, line {number}: expected a name, a label and then the text")
-        name, label, text = fields.groups()[:3] if fields[1] is not None else fields.groups()[3:]
-        yield number, {"id": name, "label": label, "text": text}

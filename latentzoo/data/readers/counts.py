@@ -15,8 +15,8 @@ from latentzoo.data.readers import files, pairs, triples
 from latentzoo.data.readers.documents import as_column
 
 FORMATS = ("ldac", "uci", "mm", "svmlight")
+PRUNING = ("min_df", "max_df", "max_words")
 
-_PRUNING = ("min_df", "max_df", "max_words")
 _GENSIM_ENTRY = re.compile(r"([0-9]{1,9})\t(.+)\t\d+")
 
 
@@ -33,7 +33,7 @@ def read_counts(
     **pruning: Any,
 ) -> Corpus:
     """Read one of `FORMATS`. With no list of words, the words are their numbers in the file."""
-    if misplaced := pruning.keys() - set(_PRUNING):
+    if misplaced := pruning.keys() - set(PRUNING):
         raise ValueError(
             f"{', '.join(sorted(misplaced))} cannot apply to {path}, which holds counts"
         )

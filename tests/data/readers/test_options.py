@@ -1,0 +1,34 @@
+"""The command line's options reach the readers."""
+
+import pytest
+from typer.testing import CliRunner
+
+import latentzoo as lz
+from latentzoo.cli import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [([], ["year"]), (["--keep-column", ""], []), (["--keep-column", "summary"], ["summary"])],
+)
+def test_only_the_chosen_columns_are_saved(write, workbook, tmp_path, options, kept):
+    rows = [["year", "summary", "text"], [2020, "a private note about the cats", "cats purr"]]
+    path = write("a.xlsx", workbook(A=rows, B=rows))
+    run("fit", "unigram", path, "--sheet", "B", "--out", tmp_path / "a.nc", *options)
+    assert list(lz.load(tmp_path / "a.nc").data.metadata) == kept
+
+
+def test_a_fit_to_fasta_scores_the_same_bases_in_every_form(write, tmp_path):
+    fasta, saved = write("a.fa", ">a\nACGTTA\n>b\nGGC\n"), tmp_path / "a.nc"
+    run("fit", "markov-chain", fasta, "--out", saved)
+    table = "id;base\n" + "".join(
+        f"{i};{b}\n" for i, b in zip("aaaaaabbb", "ACGTTAGGC", strict=True)
+    )
+    expected = run("score", saved, fasta)
+    assert expected.startswith("score: -")
+    assert run("score", saved, write("a.txt", "ACGTTA\nGGC\n"), "--separator", "") == expected
+    assert run("score", saved, write("a.csv", table), "--sequence-column", "id") == expected
