@@ -155,9 +155,9 @@ class LDA(TopicModel):
         return lda
 
     def gibbs_sampler(self, data: Corpus, method: str | None, init: Arrays | None) -> Any:
-        """Build the collapsed sampler."""
-        check_choice("method", method, (None, "collapsed"))
-        return CollapsedSampler(self, data, init)
+        """Build the collapsed sampler, or the partially collapsed one."""
+        check_choice("method", method, (None, "collapsed", "partial"))
+        return CollapsedSampler(self, data, init, method == "partial")
 
     def mean_field(self, data: Corpus, batch_size: int | None, init: Arrays | None) -> MeanField:
         """Build the variational updates."""
@@ -171,7 +171,8 @@ class LDA(TopicModel):
 
     def checking_engines(self) -> dict[str, Any]:
         """Return every engine, closed-form VI included."""
-        return super().checking_engines() | {"Gibbs": Gibbs(thin=10), "VI jax": VI(backend="jax")}
+        samplers = {"Gibbs": Gibbs(thin=10), "Gibbs partial": Gibbs(thin=10, method="partial")}
+        return samplers | super().checking_engines() | samplers | {"VI jax": VI(backend="jax")}
 
     def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:
         """Return a small problem with this model's kind of priors, mild enough for NUTS."""

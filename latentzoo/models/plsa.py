@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from latentzoo.data import Corpus
-from latentzoo.inference.engines import EM, Engine
+from latentzoo.inference.engines import EM, Engine, Gibbs
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import Simulation
 from latentzoo.models.lda import LDA
@@ -96,7 +96,11 @@ class PLSA(LDA):
 
     def checking_engines(self) -> dict[str, Any]:
         """Return the engines that fit the declared model."""
-        return TopicModel.checking_engines(self) | {"EM": EM(restarts=4, tolerance=1e-8)}
+        own = {
+            "Gibbs partial": Gibbs(thin=5, method="partial"),
+            "EM": EM(restarts=4, tolerance=1e-8),
+        }
+        return TopicModel.checking_engines(self) | own
 
     def checking_case(self, seed: int, tiny: bool = False) -> tuple["PLSA", Simulation]:
         """Return a small problem under flat priors."""

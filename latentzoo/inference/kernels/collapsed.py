@@ -25,6 +25,7 @@ from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
     Layout,
     Lists,
+    Shelf,
     find_pair,
     follow,
     tidy,
@@ -189,23 +190,25 @@ def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tup
 compiled_sweeps = Compiled(whole(_sweeps), donate_argnums=(0,))
 
 
-def sweeps(
-    lists: Lists,
-    layout: Layout,
-    alpha: np.ndarray,
-    eta: float,
-    log_joint: float,
-    key: int,
-    start: int,
-    stop: int,
-) -> tuple[Lists, float]:
-    """Resample every token's topic once for each sweep number from `start` up to `stop`.
+class Collapsed(Shelf):
+    """A corpus laid out for collapsed sweeps."""
 
-    `lists` is consumed. Returns the new lists, and `log_joint` plus its change.
-    """
-    # Each argument costs a transfer, which is what a sweep of a tiny corpus mostly consists of.
-    priors = np.zeros(width_for(len(alpha)) + 2)
-    priors[: len(alpha)], priors[-2:] = alpha, (eta, log_joint)
-    schedule = np.array([key, start, stop], np.uint64)
-    lists, after = compiled_sweeps(lists, layout, priors, schedule)
-    return lists, float(after)
+    def sweeps(
+        self,
+        lists: Lists,
+        alpha: np.ndarray,
+        eta: float,
+        log_joint: float,
+        key: int,
+        numbers: range,
+    ) -> tuple[Lists, float]:
+        """Resample every token's topic once for each of these sweep numbers.
+
+        `lists` is consumed. Returns the new lists, and `log_joint` plus its change.
+        """
+        # Each argument costs a transfer, which is what a sweep of a tiny corpus mostly consists of.
+        priors = np.zeros(width_for(len(alpha)) + 2)
+        priors[: len(alpha)], priors[-2:] = alpha, (eta, log_joint)
+        schedule = np.array([key, numbers.start, numbers.stop], np.uint64)
+        lists, after = compiled_sweeps(lists, self.layout, priors, schedule)
+        return lists, float(after)

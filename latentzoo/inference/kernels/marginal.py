@@ -31,7 +31,7 @@ def _as_numpy(links: Links, table: Any) -> tuple[Weights, Callable[[slice], np.n
 def value_and_counts(steps: Steps, links: Links, table: Any) -> tuple[Any, Links, np.ndarray]:
     """Return `log_likelihood` and its gradients, the expected counts, for concrete arrays."""
     try:
-        total, weights, counts = steps.expected_counts(*_as_numpy(links, table))
+        total, weights, counts = steps.on_cpu.expected_counts(*_as_numpy(links, table))
     except Impossible:
         return -np.inf, jax.tree.map(np.zeros_like, links), np.zeros(table.shape)
     return total, counts, weights
@@ -39,7 +39,7 @@ def value_and_counts(steps: Steps, links: Links, table: Any) -> tuple[Any, Links
 
 def draw_states(steps: Steps, links: Links, table: Any, seed: Any) -> np.ndarray:
     """Return `sample_states` for concrete arrays."""
-    return steps.path(*_as_numpy(links, table), key=int(np.asarray(seed)))[1]
+    return steps.on_cpu.path(*_as_numpy(links, table), key=int(np.asarray(seed)))[1]
 
 
 class _Callback:

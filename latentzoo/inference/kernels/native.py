@@ -21,6 +21,7 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxlib import xla_client
+from numpy.typing import DTypeLike
 
 T = TypeVar("T")
 
@@ -101,16 +102,16 @@ class Compiled:
             return self._jitted.lower(*args).compile()
 
 
-def scratch(*shape: int) -> np.ndarray:
-    """Return unfilled float64 memory to pass to a kernel.
+def scratch(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Return unfilled memory to pass to a kernel.
 
     JAX reads an aligned array in place. It copies any other, and one of over 100 kB on a thread
     pool, which is slower and in a forked process never finishes.
     """
     if (size := math.prod(shape)) < 2**12:
-        return np.empty(shape)
-    raw = np.empty(size + 8)
-    return raw[-raw.ctypes.data % 64 // 8 :][:size].reshape(shape)
+        return np.empty(shape, dtype)
+    raw = np.empty(size + 64, dtype)
+    return raw[-raw.ctypes.data % 64 // raw.itemsize :][:size].reshape(shape)
 
 
 class Memory(dict[tuple[Any, ...], np.ndarray]):
@@ -152,8 +153,8 @@ def padded_size(size: int) -> int:
     return max(1, -(-size // step)) * step
 
 
-def pad(values: np.ndarray, dtype: type = np.uint32) -> np.ndarray:
+def pad(values: np.ndarray, dtype: DTypeLike = np.uint32) -> np.ndarray:
     """Copy `values` into the front of a zero array of a padded length."""
-    padded: np.ndarray = np.zeros(padded_size(len(values)), dtype)
-    padded[: len(values)] = values
+    padded = scratch(padded_size(len(values)), dtype=dtype)
+    padded[: len(values)], padded[len(values) :] = values, 0
     return padded

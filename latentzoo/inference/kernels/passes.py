@@ -88,6 +88,11 @@ class Steps:
         """Whether a sequence starts at each step, or just after the last."""
         return self._marks[0, : self.count + 1]
 
+    @property
+    def on_cpu(self) -> "Steps":
+        """The same sequences, with passes that never use a GPU."""
+        return self
+
     def _forward(
         self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int, memory: Memory
     ) -> Iterator[tuple[int, Scores, Any]]:

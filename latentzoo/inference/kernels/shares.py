@@ -29,7 +29,7 @@ from latentzoo.inference.kernels.native import (
 
 U32 = np.uint32
 _LANES, _BLOCK = 4, 16
-_FLOOR = 1e-100  # of a weight, so that the product of two is never zero
+FLOOR = 1e-100  # of a weight, so that the product of two is never zero
 
 Rule = Callable[[Array, Array], Array]
 """Turns counts, their prior included, into weights, given one more number."""
@@ -51,7 +51,7 @@ def geometric(counts: Array, _: Array) -> Array:
     inverse = 1 / (z * z)
     series = inverse * (1 / 24 - inverse * (7 / 960 - inverse * (31 / 8064)))
     steps = (2 * counts + 3) * (2 * pair + 2) / (pair * (pair + 2))  # 1/x + ... + 1/(x + 3)
-    return jnp.where(counts > 0, z * jnp.exp(series - steps) + _FLOOR, 0)
+    return jnp.where(counts > 0, z * jnp.exp(series - steps) + FLOOR, 0)
 
 
 def table(values: np.ndarray) -> np.ndarray:
@@ -91,7 +91,7 @@ def _by_document(rule: Rule, cells: Any, left: Array, right: Array, numbers: Arr
                 rows = lax.fori_loop(
                     U32(0), size, lambda i, x: put(x, i, get(right, get(words, first + i))), rows
                 )
-                sums = jnp.maximum(rows @ weights, _FLOOR**2)
+                sums = jnp.maximum(rows @ weights, FLOOR**2)
                 ratios = get_run(counts, first, _BLOCK) / sums
                 own += jnp.where(np.arange(_BLOCK, dtype=U32) < size, ratios, 0) @ rows
                 return own, lax.dynamic_update_slice_in_dim(totals, sums, first, 0), rows

@@ -27,3 +27,10 @@ def fold(key: Any, counter: Any) -> Any:
 def uniform(key: Array, counter: Array) -> Array:
     """Return a uniform number in [0, 1) with 53 random bits."""
     return (fold(key, counter) >> np.uint64(11)).astype(np.int64).astype(np.float64) * 2.0**-53
+
+
+def halves(bits: Array) -> tuple[Array, Array]:
+    """Return two single-precision uniform numbers in (0, 1), each from 32 of the 64 bits."""
+    parts = bits >> np.uint64(33), bits >> np.uint64(1) & np.uint64(2**31 - 1)
+    high, low = ((part.astype(np.int32).astype(np.float32) + 0.5) * 2.0**-31 for part in parts)
+    return high.clip(2.0**-25, 1 - 2.0**-24), low.clip(max=1 - 2.0**-24)

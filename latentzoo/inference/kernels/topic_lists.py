@@ -8,12 +8,14 @@ one read. Slots stay put during a sweep, so a pair whose count falls to zero rem
 """
 
 import copyreg
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from scipy import sparse
 
 from latentzoo.inference.kernels.lanes import LANES
 from latentzoo.inference.kernels.native import (
@@ -73,6 +75,15 @@ def width_for(num_topics: int) -> int:
     return max(LANES, 1 << (num_topics - 1).bit_length())
 
 
+def sweep_order(ranks: np.ndarray, offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sort each document's tokens by rank. Returns them in that order, and each one's place."""
+    numbers = np.arange(len(ranks), dtype=U32)
+    matrix = sparse.csr_array((numbers, ranks, offsets.astype(np.int32)), (len(offsets) - 1, size))
+    order, places = matrix.tocsc().tocsr().data, np.empty_like(numbers)  # two counting sorts
+    places[order] = numbers
+    return order, places
+
+
 class Shelf:
     """Lays a corpus out for the kernel, and converts between topics and `Lists`.
 
@@ -106,11 +117,8 @@ class Shelf:
         # Frequent words first, in memory and within each document: their lists share cache lines,
         # and neighbouring tokens have lists of like length, which the branch predictor learns.
         by_frequency = np.argsort(-frequency, kind="stable")
-        rank = np.argsort(by_frequency)
-        doc_base = np.arange(len(lengths)) * vocab_size
-        order = np.argsort(np.repeat(doc_base, lengths) + rank[words], kind="stable")
-        places = np.empty(len(words), U32)
-        places[order] = np.arange(len(words), dtype=U32)
+        rank = np.argsort(by_frequency).astype(np.int32)
+        order, places = sweep_order(rank[words], offsets, vocab_size)
 
         # A list begins a sweep with at most a pair a token, and each token appends at most one.
         room = 1 + 2 * (np.minimum(2 * frequency, num_topics) + BLOCK - 1)
@@ -140,7 +148,7 @@ class Shelf:
         """Return the document-topic and the word-topic counts."""
         blanks = [Room(size) for size in self._most_entries]
         tables = count_topics(lists, self.layout, *blanks)
-        by_doc, by_word = (_trim(*pair) for pair in zip(tables, self._shape, strict=True))
+        by_doc, by_word = (trim(*pair) for pair in zip(tables, self._shape, strict=True))
         return by_doc, by_word
 
 
@@ -149,10 +157,17 @@ class Room(int):
     """The length of an output, known at compile time."""
 
 
-def _trim(table: Counts, num_items: int) -> Counts:
+def trim(table: Counts, num_items: int) -> Counts:
+    """Return a kernel's counts without their padding."""
     counts, topics, offsets = map(np.asarray, table)
     end = offsets[num_items]
     return Counts(counts[:end].copy(), topics[:end].copy(), offsets[: num_items + 1].copy())
+
+
+def joined(offsets: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the offsets of tables laid end to end, given each one's own."""
+    bases = np.cumsum([0, *(own[-1] for own in offsets)], dtype=offsets[0].dtype)
+    return np.concatenate([bases[:1], *(own[1:] + bases[n] for n, own in enumerate(offsets))])
 
 
 @jax.jit
@@ -191,30 +206,45 @@ def _stock_lists(topics: Array, layout: Layout, num_cells: int, width: int) -> L
 stock_lists = Compiled(whole(_stock_lists))
 
 
+def _blank(room: int, num_items: int) -> Counts:
+    return Counts(*(jnp.zeros(size, np.int32) for size in (room, room, num_items + 1)))
+
+
+def tally(
+    topic_of: Callable[[Array], Array],
+    offsets: Array,
+    first: Any,
+    last: Any,
+    room: int,
+    num_items: int,
+    width: int,
+) -> Counts:
+    """Count the topics of the items from `first` up to `last`, whose tokens `offsets` delimits."""
+
+    def item(number: Array, carry: Any) -> Any:
+        (counts, topics, ends), after, begin = carry
+
+        def token(i: Array, carry: Any) -> Any:
+            # `after[k]` is one past topic k's latest entry, which is this item's or stale.
+            counts, topics, after, end = carry
+            k = topic_of(i) & U32(width - 1)
+            after = put(after, k, jnp.where(get(after, k) > begin, get(after, k), end + 1))
+            entry = get(after, k) - 1
+            return add(counts, entry, 1), put(topics, entry, k), after, jnp.maximum(end, entry + 1)
+
+        lo, hi = get(offsets, number), get(offsets, number + 1)
+        counts, topics, after, end = lax.fori_loop(lo, hi, token, (counts, topics, after, begin))
+        return Counts(counts, topics, put(ends, number - first + 1, end)), after, end
+
+    start = _blank(room, num_items), jnp.zeros(width, U32), U32(0)
+    return lax.fori_loop(first, last, item, start)[0]
+
+
 def _count_topics(
     lists: Lists, layout: Layout, doc_room: int, word_room: int
 ) -> tuple[Counts, Counts]:
     slots, cells, totals = lists
     mask = U32(len(totals) - 1)
-
-    def blank(room: int, like: Array) -> Counts:
-        offsets = jnp.zeros(len(like) + 1, np.int32)
-        return Counts(jnp.zeros(room, np.int32), jnp.zeros(room, np.int32), offsets)
-
-    def document(doc: Array, carry: Any) -> Any:
-        (counts, topics, offsets), after, begin = carry
-
-        def token(i: Array, carry: Any) -> Any:
-            # `after[k]` is one past topic k's latest entry, which is this document's or stale.
-            counts, topics, after, end = carry
-            k = get(cells, get(slots, i)) & mask
-            after = put(after, k, jnp.where(get(after, k) > begin, get(after, k), end + 1))
-            entry = get(after, k) - 1
-            return add(counts, entry, 1), put(topics, entry, k), after, jnp.maximum(end, entry + 1)
-
-        lo, hi = get(layout.offsets, doc), get(layout.offsets, doc + 1)
-        counts, topics, after, end = lax.fori_loop(lo, hi, token, (counts, topics, after, begin))
-        return Counts(counts, topics, put(offsets, doc + 1, end)), after, end
 
     def word(w: Array, carry: Any) -> Any:
         (counts, topics, offsets), end = carry
@@ -229,10 +259,10 @@ def _count_topics(
         counts, topics, end = lax.fori_loop(U32(0), used, pair, (counts, topics, end))
         return Counts(counts, topics, put(offsets, w + 1, end)), end
 
-    start = blank(doc_room, layout.offsets), jnp.zeros(len(totals), U32), U32(0)
-    by_doc = lax.fori_loop(U32(0), layout.num_docs, document, start)[0]
-    start_words = blank(word_room, layout.starts), U32(0)
-    return by_doc, lax.fori_loop(U32(0), layout.vocab_size, word, start_words)[0]
+    docs = layout.offsets, U32(0), layout.num_docs, doc_room, len(layout.offsets), len(totals)
+    by_doc = tally(lambda i: get(cells, get(slots, i)), *docs)
+    start = _blank(word_room, len(layout.starts)), U32(0)
+    return by_doc, lax.fori_loop(U32(0), layout.vocab_size, word, start)[0]
 
 
 count_topics = Compiled(whole(_count_topics))

@@ -181,11 +181,13 @@ class HDP(TopicModel):
         return hdp
 
     def gibbs_sampler(self, data: Corpus, method: str | None, init: Arrays | None) -> Any:
-        """Build the direct-assignment sampler, or the Chinese restaurant franchise."""
-        check_choice("method", method, (None, "direct", "franchise"))
+        """Build the direct-assignment sampler, its partially collapsed form, or the franchise."""
+        check_choice("method", method, (None, "direct", "partial", "franchise"))
         if method == "franchise" and self.max_topics is not None:
             raise ValueError("the franchise sampler has no truncation; leave max_topics out")
-        return (FranchiseSampler if method == "franchise" else DirectSampler)(self, data, init)
+        if method == "franchise":
+            return FranchiseSampler(self, data, init)
+        return DirectSampler(self, data, init, method == "partial")
 
     def collapsed_log_joint(self, data: Corpus, state: Arrays) -> float:
         """Return the log probability of the words, assignments and any sampled hyperparameters.
@@ -204,9 +206,12 @@ class HDP(TopicModel):
     def checking_engines(self) -> dict[str, Any]:
         """With a truncation, Gibbs and the declarations; with none, the two Gibbs samplers."""
         if self.max_topics:
-            return super().checking_engines() | {
-                f"NUTS {b}": NUTS(backend=b, target_accept=0.95) for b in BACKENDS
-            }
+            nuts = {f"NUTS {b}": NUTS(backend=b, target_accept=0.95) for b in BACKENDS}
+            return (
+                super().checking_engines()
+                | nuts
+                | {"Gibbs partial": Gibbs(thin=5, method="partial")}
+            )
         return {
             "Gibbs direct": Gibbs(thin=5),
             "Gibbs franchise": Gibbs(warmup=100, method="franchise"),

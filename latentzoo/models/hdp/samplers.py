@@ -63,8 +63,10 @@ class DirectSampler(_Unbounded):
     when that changes.
     """
 
-    def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
-        super().__init__(model, corpus, init)
+    def __init__(
+        self, model: Any, corpus: Corpus, init: Arrays | None, partial: bool = False
+    ) -> None:
+        super().__init__(model, corpus, init, partial)
         self._interval = 5 if self._is_small else 10
         self._docs = corpus.docs
         room = Room(padded_size(self._vocab_size))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from latentzoo.inference.kernels.passes import Steps
+from latentzoo.inference.kernels.gpu.passes import steps_for
 from latentzoo.inference.kernels.tables import SHARED_ROWS, Table
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.emissions import Emission
@@ -48,14 +48,14 @@ class Observations:
 
         can_share = emission.discrete and each.shape[1] == 1 and known is None and extra is None
         if not can_share or (count := int(self.values.max()) + 1) >= SHARED_ROWS:
-            self.steps = Steps(offsets, num_states)
+            self.steps = steps_for(offsets, num_states)
             return
         rows = self.values[:, 0].astype(np.uint8)
         self.values = np.arange(count + 1)[:, None] % count
         self._gaps = np.arange(count + 1) == count
         if gaps is not None:
             rows[gaps] = count
-        self.steps = Steps(offsets, num_states, rows, count + 1)
+        self.steps = steps_for(offsets, num_states, rows, count + 1)
 
     def evidence(self, params: Arrays, span: slice) -> np.ndarray:
         """Return the (state, row) log-likelihoods of some rows, whatever their known states."""

@@ -7,6 +7,7 @@ from scipy.special import gammaln, xlogy
 
 from latentzoo.data import Corpus
 from latentzoo.inference.kernels import shares
+from latentzoo.inference.kernels.gpu.shares import cells_for
 from latentzoo.inference.kernels.shares import Cells, Shares, table
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.topics.heldout import Bags
@@ -24,7 +25,7 @@ class AspectEM:
     has_local_optima = True
 
     def __init__(self, model: Any, corpus: Corpus, map: bool, init: Arrays | None) -> None:
-        self._cells, self._init = Cells(corpus.to_matrix()), init
+        self._cells, self._init = cells_for(corpus.to_matrix()), init
         self.num_observations, self._size = corpus.num_tokens, model.num_topics
         self._shapes = [(items, self._size) for items in self._cells.shape]
         self._priors = (np.full(self._size, model.alpha), model.eta) if map else None
@@ -79,7 +80,10 @@ class TemperedEM(AspectEM):
         rest, docs = everything - held, np.repeat(np.arange(len(corpus)), np.diff(held.indptr))
         held.data *= (rest.sum(axis=1) > 0)[docs] & (rest.sum(axis=0) > 0)[held.indices]
         held.eliminate_zeros()
-        self._fitted, self._held = Cells(everything - held), Cells(held if held.nnz else everything)
+        self._fitted, self._held = (
+            cells_for(everything - held),
+            cells_for(held if held.nnz else everything),
+        )
         self._lengths = (everything - held).sum(axis=1)[:, None]
 
     def start(self, rng: np.random.Generator, number: int) -> Arrays:
@@ -99,7 +103,7 @@ class TemperedEM(AspectEM):
         score = self._held.share(docs, params["words"], by_word=False).log_total
         return score, score
 
-    def _step(self, cells: Cells, params: Arrays) -> Any:
+    def _step(self, cells: Any, params: Arrays) -> Any:
         exponent = 1 / float(params["temperature"])
         words = shares.weights(shares.power, params["words"], exponent)
         counts = cells.share(params["docs"], words, rule=shares.power, number=exponent)

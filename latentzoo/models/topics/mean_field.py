@@ -11,6 +11,7 @@ from scipy.special import digamma, gammaln
 
 from latentzoo.data import Corpus
 from latentzoo.inference.kernels import shares
+from latentzoo.inference.kernels.gpu.shares import cells_for
 from latentzoo.inference.kernels.shares import Cells, Shares, geometric, table
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.priors import Gamma
@@ -30,7 +31,7 @@ class MeanField:
         self, model: Any, corpus: Corpus, batch_size: int | None, init: Arrays | None
     ) -> None:
         self._model, self._init, self._matrix = model, init or {}, corpus.to_matrix()
-        self._cells, self.num_observations = Cells(self._matrix), corpus.num_tokens
+        self._cells, self.num_observations = cells_for(self._matrix), corpus.num_tokens
         (self._num_docs, self._vocab_size), self._size = self._matrix.shape, model.num_topics
         self._lengths = corpus.lengths
         self.restarts = 1 if init else affordable_restarts(corpus.num_tokens, self._size)
@@ -73,7 +74,7 @@ class MeanField:
         scale[: self._size] = np.exp(-digamma(factors.sum(axis=0)[: self._size]))
         return shares.weights(geometric, factors, scale=np.maximum(scale, 1e-100))
 
-    def _share(self, cells: Cells, by_doc: Any, right: Any, alpha: Any, rounds: int) -> Shares:
+    def _share(self, cells: Any, by_doc: Any, right: Any, alpha: Any, rounds: int) -> Shares:
         return cells.share(
             by_doc, right, rule=geometric, prior=alpha, rounds=rounds, tolerance=_SETTLED
         )

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from latentzoo.data import Corpus
-from latentzoo.inference.kernels import collapsed
-from latentzoo.inference.kernels.topic_lists import Counts, Lists, Shelf
+from latentzoo.inference.kernels import gpu
+from latentzoo.inference.kernels.collapsed import Collapsed
+from latentzoo.inference.kernels.gpu.partial import Lanes
+from latentzoo.inference.kernels.partial import Blocks
+from latentzoo.inference.kernels.topic_lists import Counts
 from latentzoo.inference.protocols import Arrays, Draw
 from latentzoo.inference.relabel import best_order
 from latentzoo.models.dirichlet import Urns, choose
@@ -22,7 +25,7 @@ SMALL_CORPUS = 20_000  # tokens
 class State:
     """A chain between sweeps."""
 
-    lists: Lists
+    lists: Any  # each token's topic, as the kernel holds it
     values: Arrays  # "alpha", "eta" of shape (1,), and whatever else a model samples
     means: RunningMeans
     log_joint: float = 0.0
@@ -43,26 +46,30 @@ class State:
 class CollapsedSampler:
     """Samples each token's topic, with the topics and proportions integrated out.
 
-    This is LDA's sampler. Other models replace `_start`, `_sweep` or `_update`.
+    This is LDA's sampler. Other models replace `_start`, `_sweep` or `_update`. With `partial`,
+    a sweep first draws the topics and then forgets them, so all the rest is as it is without.
     """
 
-    def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
+    def __init__(
+        self, model: Any, corpus: Corpus, init: Arrays | None, partial: bool = False
+    ) -> None:
+        self._kernel = (Lanes if gpu.is_present() else Blocks) if partial else Collapsed
         self._model, self._corpus, self._init = model, corpus, init or {}
         self._priors = {name: prior for name, (prior, _) in model.hyperparameters.items()}
         self._sampled = {name: p for name, p in self._priors.items() if isinstance(p, Gamma)}
         self._lengths, self._vocab_size = Lengths(corpus.lengths), len(corpus.vocabulary)
         self._seeds, self._groups = model.seed_tokens(corpus), model.topic_groups()
-        self._shelves: dict[int, Shelf] = {}
+        self._shelves: dict[int, Any] = {}
         # Work that needs all the counts costs a fraction of a sweep, so it is not done every sweep.
         self._is_small = corpus.num_tokens <= SMALL_CORPUS
         self._interval: int | None = (5 if self._is_small else 10) if self._sampled else None
         self._label_type = np.min_scalar_type(model.most_topics - 1)
         self.snapshot_bytes = corpus.num_tokens * self._label_type.itemsize
 
-    def _shelf(self, size: int) -> Shelf:
+    def _shelf(self, size: int) -> Any:
         if size not in self._shelves:
             words, offsets = self._corpus.words, self._corpus.offsets
-            self._shelves[size] = Shelf(words, offsets, self._vocab_size, size, self._seeds)
+            self._shelves[size] = self._kernel(words, offsets, self._vocab_size, size, self._seeds)
         return self._shelves[size]
 
     def init(self, key: int, saved: Arrays | None) -> State:
@@ -121,9 +128,8 @@ class CollapsedSampler:
 
     def _sweep(self, state: State, key: int, stop: int) -> None:
         priors = self._model.doc_prior(state.values), state.values["eta"][0]
-        layout = self._shelf(state.size).layout
-        state.lists, state.log_joint = collapsed.sweeps(
-            state.lists, layout, *priors, state.log_joint, key, state.sweeps, stop
+        state.lists, state.log_joint = self._shelf(state.size).sweeps(
+            state.lists, *priors, state.log_joint, key, range(state.sweeps, stop)
         )
 
     def _update(self, state: State, rng: np.random.Generator) -> None:

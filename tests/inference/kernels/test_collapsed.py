@@ -5,12 +5,14 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import latentzoo as lz
-from latentzoo.inference.kernels.collapsed import sweeps
-from latentzoo.inference.kernels.topic_lists import Shelf
+from latentzoo.inference.kernels.collapsed import Collapsed
+from latentzoo.inference.kernels.gpu.partial import Lanes
+from latentzoo.inference.kernels.partial import Blocks
 
 
-def shelve(corpus, num_topics):
-    return Shelf(corpus.words, corpus.offsets, len(corpus.vocabulary), num_topics)
+def shelve(corpus, num_topics, kernel=Collapsed):
+    fixed = np.zeros((2, 0), np.int32)
+    return kernel(corpus.words, corpus.offsets, len(corpus.vocabulary), num_topics, fixed)
 
 
 def assert_counts_are_exact(corpus, shelf, lists, num_topics):
@@ -25,6 +27,7 @@ def assert_counts_are_exact(corpus, shelf, lists, num_topics):
     return topics
 
 
+@pytest.mark.parametrize("kernel", [Collapsed, Blocks])
 @given(
     documents=st.lists(st.lists(st.integers(0, 5), max_size=60), max_size=6),
     num_topics=st.sampled_from([1, 2, 7, 16, 40]),
@@ -32,25 +35,36 @@ def assert_counts_are_exact(corpus, shelf, lists, num_topics):
     eta=st.sampled_from([1e-3, 2.0]),
     key=st.integers(0, 2**64 - 1),
 )
-def test_sweeps_keep_counts_and_log_joint_exact(documents, num_topics, alpha, eta, key):
+def test_sweeps_keep_counts_and_log_joint_exact(kernel, documents, num_topics, alpha, eta, key):
+    assert_sweeps_are_exact(kernel, documents, num_topics, alpha, eta, key)
+
+
+@pytest.mark.parametrize("kernel", [Blocks, Lanes])
+def test_partial_sweeps_are_exact_over_many_blocks_and_lanes(kernel):
+    rng = np.random.default_rng(0)
+    documents = [rng.zipf(1.2, n) % 9000 for n in rng.integers(0, 200, 400)]
+    assert_sweeps_are_exact(kernel, documents, 30, 0.1, 0.01, 5)
+
+
+def assert_sweeps_are_exact(kernel, documents, num_topics, alpha, eta, key):
     corpus, model = (
         lz.Corpus.from_tokens([*documents, [0]]),
         lz.LDA(num_topics, alpha=alpha, eta=eta),
     )
-    shelf, priors = shelve(corpus, num_topics), (np.full(num_topics, alpha), eta)
+    shelf, priors = shelve(corpus, num_topics, kernel), (np.full(num_topics, alpha), eta)
     start = np.random.default_rng(key).integers(num_topics, size=corpus.num_tokens)
     before = model.collapsed_log_joint(corpus, {"assignments": start})
 
-    lists, after = sweeps(shelf.stock(start), shelf.layout, *priors, before, key, 0, 6)
+    lists, after = shelf.sweeps(shelf.stock(start), *priors, before, key, range(6))
     topics = assert_counts_are_exact(corpus, shelf, lists, num_topics)
     assert after == pytest.approx(
         model.collapsed_log_joint(corpus, {"assignments": topics}), abs=1e-7
     )
 
     # Lists rebuilt from the topics half way lead to the very same place.
-    lists, _ = sweeps(shelf.stock(start), shelf.layout, *priors, 0, key, 0, 3)
+    lists, _ = shelf.sweeps(shelf.stock(start), *priors, 0, key, range(3))
     rebuilt = shelf.stock(assert_counts_are_exact(corpus, shelf, lists, num_topics))
-    lists, _ = sweeps(rebuilt, shelf.layout, *priors, 0, key, 3, 6)
+    lists, _ = shelf.sweeps(rebuilt, *priors, 0, key, range(3, 6))
     assert np.array_equal(assert_counts_are_exact(corpus, shelf, lists, num_topics), topics)
 
 
@@ -69,7 +83,7 @@ def first_token_frequencies(in_doc, of_word, totals, old, alpha, eta, repeats=30
     shelf, start = shelve(corpus, size), np.concatenate([[old], *groups])
     names, drawn = np.arange(size, dtype=np.uint16), []
     for key in range(repeats):
-        lists, _ = sweeps(shelf.stock(start), shelf.layout, alpha, eta, 0, key, 0, 1)
+        lists, _ = shelf.sweeps(shelf.stock(start), alpha, eta, 0, key, range(1))
         drawn.append(shelf.topics(lists, names)[0])
     weights = (in_doc + alpha) * (of_word + eta) / (totals + eta * len(corpus.vocabulary))
     counts = np.bincount(drawn, minlength=size)
@@ -104,7 +118,7 @@ def test_one_step_with_long_lists_and_several_rows_of_lanes():
 def test_extreme_counts_stay_exact(counts, num_topics, start):
     corpus = lz.Corpus.from_matrix(counts)
     shelf, topics = shelve(corpus, num_topics), start(corpus.num_tokens)
-    lists, _ = sweeps(shelf.stock(topics), shelf.layout, np.full(num_topics, 0.1), 0.01, 0, 0, 0, 1)
+    lists, _ = shelf.sweeps(shelf.stock(topics), np.full(num_topics, 0.1), 0.01, 0, 0, range(1))
     assert (assert_counts_are_exact(corpus, shelf, lists, num_topics) != topics).any()
 
 
