@@ -154,7 +154,7 @@ def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) ->
             )
             return get(joint, i) + jnp.where(block.is_last(t), 0, onward)
 
-        return _argmax(weight, size)
+        return _argmax(weight, size) if size > 1 else jnp.zeros(1, np.uint32)
 
     def step(t: Array, carry: Any) -> Any:
         before, least, total, totals, kept = carry

@@ -295,3 +295,8 @@ def test_an_unknown_word_leaves_the_known_ones_their_tags():
 def test_float32_counts_are_scored_in_float64():
     fit, counts = lz.HMM(2, "poisson").with_params(**CHAIN, rates=[1e5, 2e5]), [100_123, 199_000]
     assert fit.score(np.float32(counts)) == fit.score(counts)
+
+
+def test_one_state_decodes():
+    known = lz.HMM(1, "poisson").with_params(initial=[1], transition=[[1]], rates=[2])
+    assert known.decode([1, 5, 0]).tolist() == [0, 0, 0]
