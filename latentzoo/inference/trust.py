@@ -98,7 +98,8 @@ def _sampled(fit: Any) -> str:
             f"Do not trust this fit: NUTS diverged {fit.divergences:,} times, so it may have "
             "missed part of the posterior. Raise target_accept, or use less extreme priors."
         )
-    if _is_drifting(fit.chains[fit.best_chain].stats["lp"]):
+    stats = fit.chains[fit.best_chain].stats  # a user's sampler need not report its log joint
+    if "lp" in stats and _is_drifting(stats["lp"]):
         return (
             "Do not trust this fit yet: its log joint was still drifting after the warm-up, so the "
             "results include unsettled draws. Fit again with a longer warmup."
