@@ -21,11 +21,12 @@ def summary(fit: Fit) -> dict[str, Any]:
 def checks(fit: Fit) -> dict[str, Any] | None:
     """Return the run's trace, and for a sampler each variable's worst R-hat and ESS."""
     rows: list[tuple[Any, ...]] = []
-    if isinstance(fit.engine, Gibbs | NUTS) and "lp" in fit.sample_stats:
-        each = fit.sample_stats["lp"].values
-        traces = [("faint", values) for values in np.delete(each, fit.best_chain, axis=0)]
-        traces.append(("line", each[fit.best_chain]))
-        name, unit = "Log joint", "draw"
+    if isinstance(fit.engine, Gibbs | NUTS):
+        name, unit, traces = "Log joint", "draw", []
+        if "lp" in fit.sample_stats:
+            each = fit.sample_stats["lp"].values
+            traces = [("faint", values) for values in np.delete(each, fit.best_chain, axis=0)]
+            traces.append(("line", each[fit.best_chain]))
         if fit.draws.count >= MIN_DRAWS:
             worst = fit.diagnostics.groupby("variable", sort=False).agg(
                 count=("ess", "size"), r_hat=("r_hat", "max"), ess=("ess", "min")
@@ -37,9 +38,10 @@ def checks(fit: Fit) -> dict[str, Any] | None:
         name, unit, traces = "Objective", "iteration", [("line", fit.history)]
     else:
         return None
+    count = len(traces[0][1]) if traces else 0
     return {
-        "chart": charts.lines(f"{name} at each {unit}", traces),
-        "ticks": [(at, f"{step:,}") for at, step in charts.step_ticks(len(traces[0][1]))],
+        "chart": charts.lines(f"{name} at each {unit}", traces) if count else None,
+        "ticks": [(at, f"{step:,}") for at, step in charts.step_ticks(count)] if count else [],
         "best_chain": fit.best_chain if len(traces) > 1 else None,
         "rows": rows,
         "divergences": fit.divergences if isinstance(fit.engine, NUTS) else None,

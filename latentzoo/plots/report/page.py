@@ -99,9 +99,10 @@ def report(
 
     parts: dict[str, Any] = dict.fromkeys(("explorer", "series", "lists"))
     if isinstance(fit, TopicTables):
-        source = find_texts(fit.data, corpus) if excerpts else None
-        parts["explorer"] = topics.explorer(fit, source, with_documents=excerpts)
-    elif isinstance(fit.data, Corpus):
+        shown = excerpts and (fit.has_data or corpus is not None)
+        source = find_texts(fit.data, corpus) if shown else None
+        parts["explorer"] = topics.explorer(fit, source, with_documents=shown)
+    elif isinstance(fit.outline, Corpus):
         parts["lists"] = tables.weightiest_words(fit)
     elif isinstance(fit, StateFit | MarkovFit):
         parts["series"] = states.series(fit, with_observations=excerpts)

@@ -77,7 +77,7 @@ def _along(name: str, values: np.ndarray, shares: np.ndarray) -> dict[str, Any]:
 
 def series(fit: Any, *, with_observations: bool) -> dict[str, Any] | None:
     """Return a strip for each of the most used states, under the data that they explain."""
-    data, is_chain = fit.data, hasattr(fit, "stationary")
+    data, is_chain = fit.outline, hasattr(fit, "stationary")
     if not data.num_steps:
         return None
     every, draws = _probabilities(fit)

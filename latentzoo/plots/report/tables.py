@@ -40,7 +40,7 @@ def figure(value: float, width: float = np.nan) -> str:
 
 def interval(fit: Fit, name: str, select: dict[str, Any], size: int) -> np.ndarray | None:
     """Return the two ends for `size` numbers of a parameter, or None for a point estimate."""
-    if name not in fit.model.variables or fit.draws.count * len(fit.chains) < 2:
+    if name not in fit.draws.names or fit.draws.count * len(fit.chains) < 2:
         return None
     chains, affordable = fit.summarised_chains, max(_MOST_VALUES // size, 20)
     draws = fit.draws.get(
@@ -102,7 +102,7 @@ def likeliest_symbols(fit: Any) -> Lists | None:
         table = fit.params["symbol_probs"].to_pandas()
         title, note = "Symbols", "Each state's likeliest." + _first_of(len(table), "states")
         numbers: Any = range(min(len(table), MOST_LISTS))
-    elif getattr(fit.model, "order", 0) == 1 and len(fit.model.states) > MOST_SHOWN:
+    elif fit.has_data and getattr(fit.model, "order", 0) == 1 and fit.model.states[MOST_SHOWN:]:
         codes = fit.data.codes(fit.model.states)
         numbers = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:MOST_SHOWN].tolist()
         rows = {fit.model.states[n]: fit.forecast([fit.model.states[n]]).iloc[0] for n in numbers}
@@ -127,15 +127,18 @@ def strongest_features(fit: Any) -> Lists:
     ]
     note = (
         "The features that speak most for each label, with their coefficients. Measured features "
-        "are ranked by coefficient times spread. On its own training data, which flatters it, the "
-        f"fit has an accuracy of {fit.accuracy():.1%}."
+        "are ranked by coefficient times spread."
     )
+    if fit.has_data:
+        note += (
+            f" On its training data, which flatter it, it has an accuracy of {fit.accuracy():.1%}."
+        )
     return Lists("Features", note + _first_of(len(fit.classes), "labels"), groups)
 
 
 def weightiest_words(fit: Any) -> Lists | None:
     """List the words that carry most of a TF-IDF matrix."""
-    if not hasattr(fit, "weigh"):
+    if not (fit.has_data and hasattr(fit, "weigh")):
         return None
     words = _largest(fit.data.vocabulary, fit.weigh().mean(axis=0), 3 * LIST_LENGTH)
     note = "The words with the largest mean TF-IDF weight. This model has no topics."

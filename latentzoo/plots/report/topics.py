@@ -10,7 +10,7 @@ from latentzoo.models.topics.fit import TopicFit
 from latentzoo.plots.colours import PALETTE
 from latentzoo.plots.report import layout
 from latentzoo.plots.report.excerpts import Source, quote
-from latentzoo.plots.report.tables import interval
+from latentzoo.plots.report.tables import PROB, interval
 
 NUM_WORDS, NUM_DOCS, MOST_TOPICS, MOST_SEARCHED = 20, 3, 500, 10_000
 STOPS = 20  # the slider's steps from 0 to 1
@@ -29,8 +29,8 @@ def relevant_words(probabilities: np.ndarray, overall: np.ndarray) -> np.ndarray
     return present[np.unique(best)]
 
 
-def _rounded(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.4g}") for value in values]
+def _rounded(values: Any) -> list[Any]:
+    return [None if np.isnan(value) else float(f"{value:.4g}") for value in values]
 
 
 def _ends(
@@ -39,6 +39,12 @@ def _ends(
     """Return, for each topic, the intervals of its chosen words or documents."""
     if not isinstance(fit, TopicFit):
         return [[]] * len(chosen)
+    if not fit.has_data:  # it has kept the intervals of its top words only
+        kept = fit.top_words(NUM_WORDS, prob=PROB).set_index(["topic", "word"])
+        names = np.array(fit.outline.vocabulary, object)
+        tables = (kept.loc[k].reindex(names[own]) for k, own in zip(numbers, chosen, strict=True))
+        found = [[_rounded(table[end]) for end in ("lower", "upper")] for table in tables]
+        return found if kept["lower"].notna().all() else [[]] * len(chosen)
     width, size = max(map(len, chosen)), len(fit.model.labels.groups)
     table = np.tile(max(chosen, key=len), (size, 1))
     for number, items in zip(numbers, chosen, strict=True):  # each row's items must be distinct
@@ -91,22 +97,33 @@ def _homes(masses: np.ndarray) -> list[list[int]]:
     ]
 
 
+def _frequencies(fit: TopicTables, with_documents: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each word's share of the corpus, and the words that can be searched for."""
+    corpus = fit.outline
+    if fit.has_data:
+        overall = np.bincount(corpus.words, minlength=len(corpus.vocabulary)) / corpus.num_tokens
+        # A page without documents should not gain, for its search, words that mark out just one.
+        spread = np.bincount(corpus.to_matrix().indices, minlength=len(overall))
+        searched = np.flatnonzero(spread > (not with_documents))
+    else:
+        overall = fit.params["topic_weights"].values @ abs(fit.params["topic_word"].values)
+        overall[corpus.absent] = 0
+        searched = np.flatnonzero(overall)
+    return overall, searched[np.argsort(-overall[searched], kind="stable")[:MOST_SEARCHED]]
+
+
 def explorer(fit: TopicTables, source: Source | None, *, with_documents: bool) -> dict[str, Any]:
     """Return the map, the list and the script's data. `source` holds the texts to quote."""
-    corpus, signed = fit.data, not isinstance(fit, TopicFit)
+    corpus, signed = fit.outline, not isinstance(fit, TopicFit)
     topic_word, weights = fit.params["topic_word"].values, fit.params["topic_weights"].values
     by_size = np.argsort(-weights, kind="stable")
     numbers, mapped = np.sort(by_size[:MOST_TOPICS]), by_size[: layout.MOST_CIRCLES]
 
-    counts = np.bincount(corpus.words, minlength=len(corpus.vocabulary))
+    overall, searched = _frequencies(fit, with_documents)
     chosen = [
-        np.argsort(-abs(row), kind="stable")[:NUM_WORDS] if signed else relevant_words(row, counts)
+        np.argsort(-abs(row), kind="stable")[:NUM_WORDS] if signed else relevant_words(row, overall)
         for row in topic_word[numbers]
     ]
-    # A page without documents should not gain, for its search, the words that mark out just one.
-    spread = np.bincount(corpus.to_matrix().indices, minlength=len(counts))
-    searched = np.flatnonzero(spread > (not with_documents))
-    searched = searched[np.argsort(-counts[searched], kind="stable")[:MOST_SEARCHED]]
     words = np.unique(np.concatenate([searched, *chosen]))
 
     ends = _ends(fit, "topic_word", "word", numbers, chosen)
@@ -114,7 +131,7 @@ def explorer(fit: TopicTables, source: Source | None, *, with_documents: bool) -
     table = fit.topics(6).iloc[numbers]
     topics = {
         int(k): {
-            "weight": _rounded([weight])[0],  # type: ignore[arg-type]
+            "weight": _rounded([weight])[0],
             "stability": None if np.isnan(stability) else round(stability, 2),
             "words": words.searchsorted(own).tolist(),
             "values": _rounded(topic_word[k, own]),
@@ -144,10 +161,9 @@ def explorer(fit: TopicTables, source: Source | None, *, with_documents: bool) -
             "palette": PALETTE,
             "numWords": NUM_WORDS,
             "numTopics": len(weights),
-            "numTokens": corpus.num_tokens,
-            "vocabularySize": int(np.count_nonzero(counts)),
+            "vocabularySize": int(np.count_nonzero(overall)),
             "words": [str(corpus.vocabulary[w]) for w in words],
-            "counts": counts[words].tolist(),
+            "overall": _rounded(overall[words]),
             "homes": _homes(weights[:, None] * topic_word[:, words] ** (1 + signed)),
             "topics": topics,
         },

@@ -132,6 +132,19 @@ def test_other_kinds_of_fit(texts):
         known.report(texts)
 
 
+def test_a_fit_without_its_data_shows_the_model_alone(text_fit, texts):
+    shared = text_fit.without_data()
+    data, best = data_of(shared.report()), shared.top_words(1).iloc[0]
+    at = data["topics"]["0"]["words"].index(data["words"].index(best["word"]))
+    assert data["topics"]["0"]["ends"][0][at] == pytest.approx(best["lower"], rel=1e-3)
+    assert not documents_of(shared.report())
+    with pytest.raises(ValueError, match="data"):
+        shared.report(texts)
+    page = lz.load(FIXTURES / "hmm-format-1.nc").without_data().report().html
+    assert "transition" in page
+    assert "over time" not in page
+
+
 def test_states_over_time_stay_small_and_can_leave_out_the_series():
     fit = lz.load(FIXTURES / "hmm-format-1.nc")
     shares = [share for *_, share in states.series(fit, with_observations=True)["states"]]

@@ -39,9 +39,10 @@ function showWords() {
   const weight = slider ? Number(slider.value) : 1;
   const rows = topic.words.map((word, i) => {
     const value = topic.values[i];
-    const overall = data.counts[word] / data.numTokens;
+    const overall = data.overall[word];
     const relevance = Math.abs(value) / overall ** (1 - weight);
-    return { word, value, overall, relevance, ends: topic.ends.map((end) => end[i]) };
+    const ends = topic.ends.map((end) => end[i]).filter((end) => end !== null);
+    return { word, value, overall, relevance, ends };
   });
   const shown = rows.sort((a, b) => b.relevance - a.relevance).slice(0, data.numWords);
   const most = Math.max(...shown.flatMap((row) => [Math.abs(row.value), ...row.ends]));
@@ -110,7 +111,7 @@ function search() {
   const closeness = (word) => (folded[word] === query) + folded[word].startsWith(query);
   found = [...folded.keys()]
     .filter((word) => query && folded[word].includes(query))
-    .sort((a, b) => closeness(b) - closeness(a) || data.counts[b] - data.counts[a])
+    .sort((a, b) => closeness(b) - closeness(a) || data.overall[b] - data.overall[a])
     .slice(0, MOST_FOUND);
   const rows = found.map((word) => {
     const chips = homes(word).map(([topic, share]) =>
