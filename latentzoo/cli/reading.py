@@ -109,6 +109,17 @@ def table_part(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in table_options()}
 
 
+def read_documents(data: Any, path: Path, options: dict[str, Any]) -> Any:
+    """Read new documents for a fit of the corpus `data`, whatever its language."""
+    from latentzoo.data.readers import corpora, counts, files
+
+    format = corpora.corpus_format(files.existing(path), options["format"])
+    if getattr(data, "preparation", None) and format not in counts.FORMATS:
+        # The fit prepares the texts again in its own way, so the cheapest way will do here.
+        options = options | {"tokenizer": str.split}
+    return corpora.read_corpus(path, **options)
+
+
 def read_like(data: Any, path: Path, options: dict[str, Any]) -> Any:
     """Read new sequences or rows. A table's columns and their roles default to those of `data`."""
     from latentzoo.data import Table, read_sequences, read_table

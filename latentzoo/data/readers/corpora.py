@@ -76,8 +76,7 @@ def read_corpus(
     {'first': 2020, 'second': 2021}
     """
     path = files.existing(path)
-    format = format or _guess_format(path)
-    check_choice("format", format, FORMATS)
+    format = corpus_format(path, format)
     keep = [keep_columns] if isinstance(keep_columns, str) else keep_columns
     keep = keep if keep is None else list(map(str, keep))
     for name, is_set, formats in [
@@ -128,7 +127,11 @@ def read_corpus(
     return Corpus.from_texts(found.texts, **options, **pruning)
 
 
-def _guess_format(path: Path) -> str:
+def corpus_format(path: Path, format: str | None) -> str:
+    """Return the format that is asked for, or else the one that the name shows."""
+    if format is not None:
+        check_choice("format", format, FORMATS)
+        return format
     if path.is_dir():
         return "folder"
     if path.name.startswith("docword."):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from latentzoo.data.extras import import_extra
 from latentzoo.data.readers import files, grids
 from latentzoo.data.readers.grids import Batch, Grid, Row
@@ -15,6 +17,8 @@ from latentzoo.data.readers.grids import Batch, Grid, Row
 MAX_CELLS = 100_000_000
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,12})[^<>]*(?<!/)>""")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,9})""")
+_SHARED_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 
 
 def open_excel(path: Path, sheet: str | None, column: str | None, *, header: bool) -> Grid:
@@ -94,22 +98,43 @@ def _check_size(path: Path, file: Any) -> None:
     with zipfile.ZipFile(file) as archive:
         if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
             raise ValueError(f"{path} is not an Excel workbook; save it as .xlsx")
-        files.check_bytes(path, sum(member.file_size for member in archive.infolist()))
-        total = 0
-        for name in archive.namelist():
-            height, width, tail = 0, 0, b""
-            with archive.open(name) as part:
-                while "worksheets/" in name.lower() and (chunk := part.read(2**20)):
-                    if cells := _FILLED_CELL.findall(tail + chunk):
-                        letters, numbers = map(set, zip(*cells, strict=True))
-                        height = max(height, *map(int, numbers))
-                        width = max(width, *map(_column_number, letters))
-                    tail = chunk[-256:]
+        files.check_bytes(path, size := sum(member.file_size for member in archive.infolist()))
+        shared, total = _shared_sizes(archive), 0
+        for name in (name for name in archive.namelist() if "worksheets/" in name.lower()):
+            height = width = 0
+            for text in _runs(archive, name, b"c>"):
+                if cells := _FILLED_CELL.findall(text):
+                    letters, numbers = map(set, zip(*cells, strict=True))
+                    height = max(height, *map(int, numbers))
+                    width = max(width, *map(_column_number, letters))
+                used = list(map(int, _SHARED_CELL.findall(text)))
+                files.check_bytes(path, size := size + int(shared.take(used, mode="clip").sum()))
             if (total := total + height * width) > MAX_CELLS:
                 raise ValueError(
                     f"{path} has a sheet that spans {height:,} rows and {width:,} columns; the "
                     f"limit is {MAX_CELLS:,} cells in all. Delete any stray cell far from the table"
                 )
+
+
+def _runs(archive: zipfile.ZipFile, name: str, ending: bytes) -> Iterator[bytes]:
+    """Yield a part of a workbook in pieces that are cut just after `ending`, where there is one."""
+    with archive.open(name) as part:
+        rest = b""
+        while chunk := part.read(2**20):
+            text, mark, rest = (rest + chunk).rpartition(ending)
+            text, rest = (text + mark, rest) if mark else (rest, b"")
+            yield text
+        yield rest
+
+
+def _shared_sizes(archive: zipfile.ZipFile) -> np.ndarray:
+    """Return the size of each text that is stored once, and copied into every cell that has it."""
+    ends, start = [0], 0
+    for name in (name for name in archive.namelist() if name.lower().endswith("sharedstrings.xml")):
+        for text in _runs(archive, name, b"si>"):
+            ends += [start + found.end() for found in _SHARED_END.finditer(text)]
+            start += len(text)
+    return np.diff([*ends, start])
 
 
 def _column_number(letters: bytes) -> int:

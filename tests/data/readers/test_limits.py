@@ -1,5 +1,7 @@
 import gzip
+import io
 import tracemalloc
+import zipfile
 
 import pandas as pd
 import pytest
@@ -80,12 +82,23 @@ def test_a_file_that_unpacks_past_the_limit_is_never_held(write, monkeypatch, na
     assert refused(path, "unpacks to more than the limit") < 2**22
 
 
+def with_shared_text(content, text):
+    """Make every number of a workbook stand for one text, stored once as Excel stores it."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file, "w", 8) as new:
+        for name in set(old.namelist()) - {"xl/sharedStrings.xml"}:
+            new.writestr(name, old.read(name).replace(b't="n"', b't="s"'))
+        new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{text}</t></si></sst>")
+    return file.getvalue()
+
+
 def test_workbooks_and_parquet_are_measured_unpacked(write, workbook, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 50_000)
     long = pd.DataFrame({"text": ["a" * 30_000, "b" * 30_000]})
-    repeated = pd.DataFrame({"text": ["a" * 1000] * 60})  # which Parquet stores once
+    repeated = pd.DataFrame({"text": ["a" * 1000] * 60})  # which both formats store once
     for name, content in [
         ("a.xlsx", workbook(A=[["text"], *long.to_numpy().tolist()])),
+        ("a.xlsx", with_shared_text(workbook(A=[["text"], *[[0]] * 60]), "a" * 1000)),
         ("a.parquet", long.to_parquet(compression="gzip")),
         ("a.parquet", repeated.to_parquet()),
     ]:
