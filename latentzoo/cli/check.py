@@ -33,7 +33,7 @@ def check(
 ) -> None:
     """Check every engine against the others. Exit with 1 unless all the exact ones pass."""
     from latentzoo.data.checks import whole_number
-    from latentzoo.inference.chains import num_cores
+    from latentzoo.inference.kernels.threads import num_cores
 
     workers = min(4, num_cores()) if workers is None else whole_number("--workers", workers)
     spawn = multiprocessing.get_context("spawn")

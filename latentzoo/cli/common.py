@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,11 +19,21 @@ def option(help: str, panel: str | None = None) -> Any:
 
 
 FitPath = Annotated[Path, typer.Argument(help="A saved fit.")]
+Scheduler = Annotated[
+    str | None, option("Run on the Dask cluster whose scheduler has this address.", "Run")
+]
 Seed = Annotated[int, option("The same seed gives the same result.")]
 Columns = Annotated[
     list[str] | None, option("A column to model; repeat it for several.", "Reading")
 ]
 Encoding = Annotated[str, option("The text encoding.", "Reading")]
+
+
+def cluster(scheduler: str | None) -> Any:
+    """Return a context that gives a Dask client, or None if there is no address."""
+    from latentzoo.data.cluster import connect
+
+    return nullcontext() if scheduler is None else connect(scheduler)
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -75,7 +86,7 @@ def engine_options(
     check_choice("--engine", engine and engine.lower(), [*kinds, None][: len(kinds) + (not engine)])
 
     def choose(model: Any, data: Any, strict: bool = True) -> Any:
-        usual = model.default_engine(data)
+        usual = lz.Gibbs() if isinstance(data, lz.Shards) else model.default_engine(data)
         chosen = (
             usual
             if engine is None or isinstance(usual, kinds[engine.lower()])

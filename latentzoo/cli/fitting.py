@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import latentzoo as lz
-from latentzoo.cli.common import FitPath, Seed, option, with_options
+from latentzoo.cli.common import FitPath, Scheduler, Seed, cluster, option, with_options
 from latentzoo.cli.output import Json, Overwrite, check_out, note
 from latentzoo.cli.showing import print_fit
 
@@ -27,13 +27,17 @@ class Running:
     progress: Annotated[bool | None, option("Show progress; by default in a terminal.", "Run")] = (
         None
     )
+    scheduler: Scheduler = None
     json: Json = False
 
     def finish(self, run: Callable[..., Any], out: Path, overwrite: bool) -> None:
         """Call a model's ``fit`` or a fit's ``resume``, saving as it goes, and print the fit."""
         checkpoint = lz.Checkpoint(out, every=self.checkpoint_every, overwrite=overwrite)
-        fit = run(checkpoint=checkpoint, progress=self.progress)
+        with cluster(self.scheduler) as client:
+            fit = run(checkpoint=checkpoint, executor=client, progress=self.progress)
         print_fit(fit, self.json)
+        if isinstance(fit, lz.ShardedFit):
+            note(f"the documents' topics are in {fit.document_files[0]} and the like")
         if checkpoint.error:  # of which there has been a warning
             raise typer.Exit(1)
         if fit.ended == "interrupted":
@@ -55,8 +59,13 @@ def fit_options(
     check_out(out, overwrite, context)
 
     def fit(model: Any, data: Any, engine: Any) -> None:
-        model, data, _ = model.prepare(data, None, None)
-        run = functools.partial(model.fit, data, engine(model, data), seed=seed)
+        def run(executor: Any, **options: Any) -> Any:
+            if callable(data):  # it reads shards
+                shards = data(executor)
+                return model.fit(shards, engine(model, shards), seed=seed, **options)
+            own, checked, _ = model.prepare(data, None, None)
+            return own.fit(checked, engine(own, checked), seed=seed, executor=executor, **options)
+
         running.finish(run, out, overwrite)
 
     return fit

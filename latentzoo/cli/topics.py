@@ -1,12 +1,14 @@
 """The commands' work on topic models."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import latentzoo as lz
+from latentzoo.cli.common import Scheduler, cluster
 from latentzoo.cli.common import (
     Seed,
     engine_options,
@@ -18,12 +20,20 @@ from latentzoo.cli.output import Destination, Json, print_report
 from latentzoo.cli.reading import CorpusPath, reading_options
 from latentzoo.cli.words import word_options
 
+Sharded = Annotated[
+    bool,
+    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
+]
 Topics = Annotated[int, option("The number of topics.")]
 Concentration = Annotated[float | None, option("Fix this concentration; by default it is sampled.")]
 
 
 def lda(
-    topics: Topics = 20,
+    topics: Sharded = Annotated[
+    bool,
+    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
+]
+Topics = 20,
     alpha: Concentration = None,
     eta: Annotated[float, option("The topics' concentration.")] = 0.01,
     seed_words: Annotated[
@@ -45,7 +55,11 @@ def hdp(
     return lz.HDP(max_topics, alpha=alpha, gamma=gamma, eta=eta)
 
 
-def plsa(topics: Topics = 20) -> Any:
+def plsa(topics: Sharded = Annotated[
+    bool,
+    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
+]
+Topics = 20) -> Any:
     """Fit probabilistic latent semantic analysis, by tempered EM."""
     return lz.PLSA(topics)
 
@@ -55,7 +69,11 @@ def unigram() -> Any:
     return lz.Unigram()
 
 
-def unigram_mixture(topics: Topics = 20) -> Any:
+def unigram_mixture(topics: Sharded = Annotated[
+    bool,
+    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
+]
+Topics = 20) -> Any:
     """Fit a mixture of unigrams, which gives each document one topic."""
     return lz.UnigramMixture(topics)
 
@@ -80,9 +98,10 @@ def fit_command(build: Callable[..., Any]) -> Callable[..., None]:
     """Return the command that fits the model that `build` makes from its options."""
 
     def command(
-        path: CorpusPath, *, model: Any, fit: Any, engine: Any, reading: Any, words: Any
+        path: CorpusPath, shards: Sharded = False, *, model: Any, fit: Any, engine: Any, reading: Any, words: Any
     ) -> None:
-        fit(model, lz.read_corpus(path, **reading, **words), engine)
+        read = partial(lz.read_shards if shards else lz.read_corpus, path, **reading, **words)
+        fit(model, read if shards else read(), engine)
 
     command.__doc__ = build.__doc__
     return with_options(
@@ -103,6 +122,7 @@ def choose(
     topics: Annotated[str, option("Numbers of topics, such as 10,20,50 or 2-8.")] = "5,10,20,40",
     test_share: Annotated[float, option("The share of the documents to hold out.")] = 0.2,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
     json: Json = False,
     *,
     engine: Any,
@@ -124,9 +144,9 @@ def choose(
         name: (one, None if name == "unigram" else engine(one, corpus, strict=False))
         for name, one in models.items()
     }
-    print_report(
-        lz.choose(candidates, corpus, num_topics=sizes, test_share=test_share, seed=seed), json
-    )
+    with cluster(scheduler) as client:
+        options: Any = {"test_share": test_share, "seed": seed, "executor": client}
+        print_report(lz.choose(candidates, corpus, num_topics=sizes, **options), json)
 
 
 @with_options(destination=Destination)

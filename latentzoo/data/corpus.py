@@ -17,7 +17,14 @@ from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
 from latentzoo.data.display import Displayed
 from latentzoo.data.text import Preparation, Tokenizer
-from latentzoo.data.vocabulary import DROPPED, UNKNOWN, Matcher, frequent_words, in_sorted_order
+from latentzoo.data.vocabulary import (
+    DROPPED,
+    UNKNOWN,
+    Matcher,
+    Usage,
+    frequent_words,
+    in_sorted_order,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -299,7 +306,7 @@ class Corpus(Displayed):
         max_words : int, optional
             Then keep only this many words, those with the most tokens.
         """
-        keep = frequent_words(self.to_matrix(), min_df, max_df, max_words)
+        keep = frequent_words(Usage.of(self.to_matrix()), min_df, max_df, max_words)
         new_codes = np.full(len(self.vocabulary), DROPPED)
         new_codes[keep] = np.arange(len(keep))
         words, offsets, vocabulary = coding.recode(

@@ -1,7 +1,7 @@
 """Choose a vocabulary, and match tokens to it."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -51,20 +51,33 @@ class Matcher:
         return np.where([word is None for word in words], DROPPED, codes)
 
 
+class Usage(NamedTuple):
+    """How much each word is used."""
+
+    tokens: np.ndarray
+    docs: np.ndarray
+    num_docs: int
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array) -> "Usage":
+        """Sum a documents-by-words matrix."""
+        num_docs, num_words = counts.shape
+        return cls(counts.sum(axis=0), np.bincount(counts.indices, minlength=num_words), num_docs)
+
+
 def frequent_words(
-    counts: sparse.csr_array, min_df: float, max_df: float, max_words: int | None
+    usage: Usage, min_df: float = 1, max_df: float = 1.0, max_words: int | None = None
 ) -> np.ndarray:
     """Return the columns that `Corpus.prune` keeps."""
-    num_docs, num_words = counts.shape
-    in_docs = np.bincount(counts.indices, minlength=num_words)
+    tokens, in_docs, num_docs = usage
     keep = np.flatnonzero(
         (in_docs >= _num_docs("min_df", min_df, num_docs) - 1e-9)
         & (in_docs <= _num_docs("max_df", max_df, num_docs) + 1e-9)
     )
     if max_words is not None:
-        by_frequency = np.argsort(-counts.sum(axis=0)[keep], kind="stable")
+        by_frequency = np.argsort(-tokens[keep], kind="stable")
         keep = np.sort(keep[by_frequency[: whole_number("max_words", max_words)]])
-    if counts.nnz and not len(keep):
+    if in_docs.any() and not len(keep):
         raise ValueError(f"min_df={min_df} and max_df={max_df} leave no words")
     return keep
 

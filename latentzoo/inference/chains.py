@@ -4,21 +4,18 @@ Chains take turns on the executor, so they are equally far along whenever the ru
 """
 
 import copy
-import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from latentzoo.inference.executors import TURN_SECONDS, Workers, workers
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import Arrays, Draw, Sampler
 from latentzoo.inference.snapshots import Snapshots, is_wanted
-
-TURN_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class Options(NamedTuple):
     """What the caller of ``fit`` chooses, beyond the engine."""
 
     seed: int
-    executor: Executor | None = None
+    executor: Any = None
     progress: bool | None = None
     init: Arrays | None = None
     earlier: Sequence[Chain] = ()  # of a fit that is being resumed
@@ -84,20 +81,16 @@ def chain_key(seed: int, chain: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(chain,)).generate_state(1, np.uint64)[0])
 
 
-def num_cores() -> int:
-    """Return how many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def pool(options: Options) -> AbstractContextManager[Executor]:
-    """Return the caller's executor, or else a thread for each core."""
-    return nullcontext(options.executor) if options.executor else ThreadPoolExecutor(num_cores())
-
-
 def _turn(
-    sampler: Sampler, schedule: Schedule, key: int, state: Any, saved: Arrays | None, done: int
+    schedule: Schedule,
+    key: int,
+    state: Any,
+    saved: Any,
+    done: int,
+    seconds: float,
+    sampler: Sampler,
 ) -> tuple[Any, int, list[Draw]]:
-    deadline, begun, draws = time.monotonic() + TURN_SECONDS, done, []
+    deadline, begun, draws = time.monotonic() + seconds, done, []
     if state is None:
         state = sampler.init(key, saved)
     goal = schedule.sweeps_for(schedule.draws)
@@ -130,9 +123,9 @@ class _Running:
             for i, draw in enumerate(start.kept.tolist()):
                 self.snapshots.add(draw, row(start.snapshots, i))
 
-    def submit(self, executor: Executor) -> Any:
-        arguments = self.sampler, self.schedule, self.key, self.state, self.saved, self.done
-        return executor.submit(_turn, *arguments)
+    def submit(self, executor: Workers) -> Any:
+        arguments = self.schedule, self.key, self.state, self.saved, self.done
+        return executor.submit(_turn, *arguments, executor.turn_seconds)
 
     def record(self, state: Any, done: int, draws: list[Draw]) -> None:
         self.state, self.saved, self.done = state, None, done
@@ -172,7 +165,10 @@ def run_chains(
     ]
     goal, saver = schedule.sweeps_for(schedule.draws), options.saver
     total = sum(goal - chain.done for chain in chains)
-    with monitor(title, total, "sweep", options.progress) as watch, pool(options) as executor:
+    with (
+        monitor(title, total, "sweep", options.progress) as watch,
+        workers(options.executor, sampler) as executor,
+    ):
         pending = {chain.submit(executor): chain for chain in chains}
         while pending:
             for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:

@@ -1,21 +1,20 @@
 """Run EM from several starts, a fraction of a second at a time, and keep the best."""
 
 import time
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from latentzoo.inference.chains import (
-    TURN_SECONDS,
     Chain,
     Options,
     chain_key,
-    num_cores,
-    pool,
     prefixed,
     unprefixed,
 )
+from latentzoo.inference.executors import TURN_SECONDS, Workers, workers
+from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.monitor import Monitor, monitor
 from latentzoo.inference.protocols import Arrays, Climber
 
@@ -76,17 +75,17 @@ def begin(climber: Climber, rng: np.random.Generator, number: int) -> Run:
     return Run(start, [], start)
 
 
-def _turn(climber: Climber, run: Any, seed: int, most: int, gain: float) -> Run:
+def _turn(run: Any, seed: int, most: int, gain: float, seconds: float, climber: Climber) -> Run:
     if isinstance(run, int):
         run = begin(climber, np.random.default_rng(chain_key(seed, run)), run)
-    return advance(climber, run, most, gain, TURN_SECONDS)
+    return advance(climber, run, most, gain, seconds)
 
 
 class _Restarts:
     """The restarts that are under way, and the best of those that have been compared."""
 
-    def __init__(self, climber: Climber, count: int, most: int, options: Options) -> None:
-        self._climber, self._most, self._options = climber, most, options
+    def __init__(self, count: int, most: int, options: Options) -> None:
+        self._most, self._options = most, options
         saved = options.earlier[0].state if options.earlier else {}
         self.compared = saved.get("compared", np.zeros(count, bool)).copy()
         self._heights = np.zeros(len(self.compared))
@@ -101,7 +100,7 @@ class _Restarts:
                 del self.runs[loser]
 
     def advance(
-        self, numbers: list[int], gain: float, width: int, executor: Executor, watch: Monitor
+        self, numbers: list[int], gain: float, width: int, executor: Workers, watch: Monitor
     ) -> None:
         """Advance these restarts, `width` at a time, until they are over or Ctrl-C is pressed."""
         waiting, options = numbers[::-1], self._options
@@ -110,7 +109,7 @@ class _Restarts:
             while waiting and len(pending) < width:
                 number = waiting.pop()
                 arguments = self.runs.get(number, number), options.seed, self._most, gain
-                pending[executor.submit(_turn, self._climber, *arguments)] = number
+                pending[executor.submit(_turn, *arguments, executor.turn_seconds)] = number
             for future in wait(pending, TURN_SECONDS, FIRST_COMPLETED).done:
                 self.runs[number := pending.pop(future)] = future.result()
                 if self.runs[number].is_over(gain):
@@ -150,10 +149,13 @@ def climb(
     rough: float = _ROUGH,
 ) -> tuple[Chain, str]:
     """Return the best restart as a chain of one draw, and how it ended."""
-    gain, search = tolerance * climber.num_observations, _Restarts(climber, restarts, most, options)
+    gain, search = tolerance * climber.num_observations, _Restarts(restarts, most, options)
     left = np.flatnonzero(~search.compared).tolist()
     width = restarts if options.executor else num_cores()
-    with monitor(title, len(left) + 1, "run", options.progress) as watch, pool(options) as executor:
+    with (
+        monitor(title, len(left) + 1, "run", options.progress) as watch,
+        workers(options.executor, climber) as executor,
+    ):
         search.advance(left, rough * gain, width, executor, watch)
         if not watch.interrupted:
             search.advance(list(search.runs), gain, 1, executor, watch)

@@ -38,7 +38,8 @@ class Draws:
     ) -> None:
         self._model, self._data, self._chains = model, data, chains
         self._orders, self._seed = orders, seed
-        self.names = [name for name in model.variables if has_data or name in chains[0].trace]
+        held = chains[0].trace | chains[0].snapshots
+        self.names = [name for name in model.variables if has_data or name in held]
         self.count = min(map(len, chains))
         self._expanded: dict[str, xr.DataArray] = {}
 
@@ -178,5 +179,9 @@ class Draws:
         trace, shown = reorder(self._model, chain.trace, order), np.argsort(order)
         factors = {} if chain.snapshots else reorder(self._model, chain.means, order)
         for draw, kept in zip(draws, chain.kept.searchsorted(draws), strict=True):
-            latent = {k: shown.astype(v.dtype)[v[kept]] for k, v in chain.snapshots.items()}
+            # A snapshot holds labels, or else the means of parameters given the labels.
+            latent = {
+                name: shown.astype(x.dtype)[x] if x.dtype.kind in "iu" else x
+                for name, x in reorder(self._model, row(chain.snapshots, kept), order).items()
+            }
             yield row(trace, draw) | factors | latent

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import cached_property
 from numbers import Real
@@ -91,6 +91,15 @@ class Fit(Displayed):
             raise ValueError(NO_DATA)
         return self.outline
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it has lost its data for good, by `without_data`."""
+        return not self.has_data
+
+    def describe_data(self) -> str:
+        """Say in a few words what the training data are."""
+        return repr(self.outline) if self.has_data else "left out for sharing"
+
     def _with_model(self, model: Any) -> Self:
         run = self.outline, self.engine, self.seed, self.chains, self.ended
         kept = None if self.has_data else self.summaries
@@ -120,6 +129,10 @@ class Fit(Displayed):
         """
         if not self.has_data:
             return self
+        return self._stripped(type(self), self._without_observations(), self._summarise())
+
+    def _stripped(self, kind: type, outline: Any, summaries: Arrays) -> Any:
+        """Return a fit whose chains hold only what describes the data as a whole."""
         names = [
             n for n, dims in self.model.variables.items() if set(dims).isdisjoint(self._private)
         ]
@@ -137,8 +150,8 @@ class Fit(Displayed):
             )
             for chain in self.chains
         ]
-        run = self._without_observations(), self.engine, self.seed, chains, self.ended
-        return type(self)(self.model, *run, orders=self.orders, summaries=self._summarise())
+        run = outline, self.engine, self.seed, chains, self.ended
+        return kind(self.model, *run, orders=self.orders, summaries=summaries)
 
     def chain_means(self, chain: int) -> Arrays:
         """Return one chain's posterior means, aligned, with the fixed hyperparameters."""
@@ -410,7 +423,7 @@ class Fit(Displayed):
             As for ``fit``. The checkpoint may be the file that this fit came from.
         """
         engine: Any = self.engine
-        data = self.data
+        again = self._runner()
         if draws is not None:
             if not isinstance(engine, Gibbs):
                 raise ValueError(f"only a Gibbs fit can take more draws, not one by {engine!r}")
@@ -424,7 +437,11 @@ class Fit(Displayed):
         if not engine.resumable:
             raise ValueError(f"a run of {engine!r} cannot be resumed; fit the model again")
         options = Options(self.seed, executor, progress, earlier=self.chains)
-        return run(self.model, data, engine, options, saving)
+        return again(engine, options, saving)
+
+    def _runner(self) -> Callable[[Any, Options, Checkpoint | None], Self]:
+        """Return a function that runs an engine on this fit's model and data."""
+        return functools.partial(run, self.model, self.data)
 
     def save(self, path: PathLike, *, data: bool = True, overwrite: bool = False) -> None:
         """Write the fit to one netCDF file, which `latentzoo.load` reads.

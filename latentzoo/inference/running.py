@@ -1,5 +1,7 @@
 """The one way from a model, data and engine to a fit, for new runs and resumed ones."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from latentzoo.data.outputs import PathLike
@@ -24,11 +26,21 @@ def run(model: Any, data: Any, engine: Any, options: Options, checkpoint: Checkp
     def as_fit(chains: list[Chain], ended: str) -> Any:
         return model.fit_type(model, data, engine, options.seed, chains, ended)
 
+    return run_saving(functools.partial(engine.run, model, data), as_fit, options, checkpoint)
+
+
+def run_saving(
+    sample: Callable[[Options], tuple[list[Chain], str]],
+    as_fit: Callable[[list[Chain], str], Any],
+    options: Options,
+    checkpoint: Checkpoint | None,
+) -> Any:
+    """Make a fit of the chains that `sample` returns, saving it along the way if asked to."""
     if checkpoint is None:
-        return as_fit(*engine.run(model, data, options))
+        return as_fit(*sample(options))
     saver = Saver(
         checkpoint.is_due, lambda make: checkpoint.save(lambda: as_fit(make(), "interrupted"))
     )
-    fit = as_fit(*engine.run(model, data, options._replace(saver=saver)))
+    fit = as_fit(*sample(options._replace(saver=saver)))
     checkpoint.save(lambda: fit)
     return fit

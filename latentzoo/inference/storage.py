@@ -72,6 +72,7 @@ def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
         "latentzoo_version": __version__,
         "model": json.dumps(fit.model, default=options_of),
         "engine": json.dumps(fit.engine, default=options_of),
+        "fit": type(fit).__name__,
         "seed": str(fit.seed),
         "ended": fit.ended,
         "stamp": secrets.token_hex(16),
@@ -137,7 +138,7 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
     sizes = {dim: len(labels) for dim, labels in model.coords(data).items()}
     if {dim: size for dim, size in sizes.items() if size or dim in stored} != stored:
         raise ValueError("the model, data and results do not fit together")
-    fit = model.fit_type(
+    fit = kinds.get(header.get("fit"), model.fit_type)(
         model,
         data,
         _rebuild(header["engine"], ENGINES),

@@ -18,9 +18,9 @@ def describe(fit: Any) -> str:
     if isinstance(fit.engine, Given):
         return f"{fit.model!r}, with given parameters"
     ending, advice = ending_and_advice(fit)
-    data = repr(fit.data) if fit.has_data else "left out for sharing"
     return (
-        f"{fit.model!r}\n  data:   {data}\n  engine: {fit.engine!r}, seed {fit.seed}\n"
+        f"{fit.model!r}\n  data:   {fit.describe_data()}\n"
+        f"  engine: {fit.engine!r}, seed {fit.seed}\n"
         f"  ended:  {ending}\n{textwrap.fill(advice, 88)}"
     )
 
@@ -44,7 +44,7 @@ def _taken(fit: Any) -> int:
 
 
 def _next(fit: Any, otherwise: str) -> str:
-    unfinished = fit.ended == "interrupted" and fit.engine.resumable and fit.has_data
+    unfinished = fit.ended == "interrupted" and fit.engine.resumable and not fit.is_shared
     return "Finish it with resume()." if unfinished else otherwise
 
 
@@ -87,7 +87,7 @@ def _approximate(fit: Any) -> str:
 
 def _sampled(fit: Any) -> str:
     label = fit.model.labels.dim
-    is_gibbs = isinstance(fit.engine, Gibbs) and fit.has_data
+    is_gibbs = isinstance(fit.engine, Gibbs) and not fit.is_shared
     longer = _next(fit, "Continue it with resume(draws=...)." if is_gibbs else "Take more draws.")
     if not _taken(fit):
         return f"Do not trust this fit yet: it stopped during warm-up. {longer}"

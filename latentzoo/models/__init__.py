@@ -13,6 +13,7 @@ from latentzoo.models.memm import MEMM
 from latentzoo.models.mixture import GaussianMixture
 from latentzoo.models.plsa import PLSA
 from latentzoo.models.priors import Gamma
+from latentzoo.models.sharded.fit import ShardedFit
 from latentzoo.models.topics.coherence import coherence
 from latentzoo.models.unigram import Unigram, UnigramMixture
 
@@ -35,6 +36,7 @@ __all__ = [
     "Model",
     "Multinomial",
     "Poisson",
+    "ShardedFit",
     "Simulation",
     "Unigram",
     "UnigramMixture",

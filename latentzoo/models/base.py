@@ -13,6 +13,7 @@ import xarray as xr
 from latentzoo.data.checks import whole_number
 from latentzoo.data.display import Displayed
 from latentzoo.data.outputs import PathLike
+from latentzoo.data.shards import Shards
 from latentzoo.inference import storage
 from latentzoo.inference.chains import Options
 from latentzoo.inference.checkpoints import Checkpoint
@@ -115,9 +116,9 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
         Parameters
         ----------
         data
-            For a topic model: a Corpus, texts, token lists or a count matrix. For a sequence model:
-            an array, flat list or pandas object, which is one sequence, or a list of those. For a
-            mixture: rows.
+            For a topic model: a Corpus, texts, token lists, a count matrix or `Shards`. For a
+            sequence model: an array, flat list or pandas object, which is one sequence, or a list
+            of those. For a mixture: rows.
         engine : Gibbs, NUTS, VI, EM, MAP or Direct, optional
         y : optional
             A classifier's labels, or an HMM's or mixture's known states, shaped like the data.
@@ -129,13 +130,19 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
         checkpoint : path or Checkpoint, optional
             Save the run here from time to time, and the fit at the end. After a crash,
             ``load(path).resume(checkpoint=path)`` finishes it. The file must not exist yet.
-        executor : concurrent.futures.Executor, optional
+        executor : concurrent.futures.Executor or Dask client, optional
             Where chains and restarts run; by default on a thread for each core. It does not affect
             the result.
         progress : bool, optional
             Whether to show a progress bar; by default in terminals and notebooks only.
         """
         seed, saving = resolve_seed(seed), begin_checkpoint(checkpoint)
+        if isinstance(data, Shards):
+            from latentzoo.models.sharded.running import fit_shards
+
+            return fit_shards(
+                self, data, engine, y, Options(seed, executor, progress, init), saving
+            )
         model, data, init = self.prepare(data, y, init)
         engine = model.default_engine(data) if engine is None else engine
         check_supported(model, engine)

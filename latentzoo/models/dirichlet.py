@@ -1,6 +1,6 @@
 """Dirichlet and categorical draws, and the Dirichlet-multinomial given its concentration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Urns(NamedTuple):
         cls, counts: np.ndarray, weight: np.ndarray, totals: np.ndarray, copies: int = 1
     ) -> "Urns":
         """Summarise the non-zero `counts`, given the index of each one's weight."""
-        highest = np.zeros(weight.max() + 1, counts.dtype)
+        highest = np.zeros(weight.max(initial=0) + 1, counts.dtype)
         np.maximum.at(highest, weight, counts)
         ends = np.cumsum(highest)
         begins = ends - highest
@@ -63,6 +63,18 @@ class Urns(NamedTuple):
         level = np.arange(ends[-1]) - begins[owner]
         number = from_here[:-1] - from_here[ends[owner]]
         return cls(owner, level, number, *np.unique(totals[totals > 0], return_counts=True), copies)
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Urns"]) -> "Urns":
+        """Join the summaries of different rows."""
+        *arrays, copies = zip(*parts, strict=True)
+        weight, level, number, totals, rows = map(np.concatenate, arrays)
+        cells, position = np.unique(weight << 32 | level, return_inverse=True)
+        distinct, which = np.unique(totals, return_inverse=True)
+        number, rows = np.bincount(position, number), np.bincount(which, rows)
+        return cls(
+            cells >> 32, cells % 2**32, number.astype(int), distinct, rows.astype(int), copies[0]
+        )
 
     def log_likelihood(self, weights: np.ndarray) -> float:
         """Return the log probability of one ordering of the draws from the urns."""

@@ -103,7 +103,7 @@ def _(fit: Fit) -> str:
     if isinstance(fit.engine, Given):
         return card(repr(fit), _results(fit))
     ending, advice = ending_and_advice(fit)
-    data = fit.data if fit.has_data else "left out for sharing"
+    data = fit.data if fit.has_data else fit.describe_data()
     known = {"data": data, "engine": f"{fit.engine!r}, seed {fit.seed}", "ended": ending}
     notes = map(paragraph, (advice, fit._note()))
     return card(repr(fit.model), facts(known), *notes, _results(fit))

@@ -1,8 +1,7 @@
 """Simulation-based calibration (Talts and others, 2018; Modrak and others, 2023)."""
 
 import dataclasses
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,8 +10,9 @@ import pandas as pd
 
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import EM, MAP, NUTS, Gibbs
-from latentzoo.inference.chains import num_cores, stack
+from latentzoo.inference.chains import stack
 from latentzoo.inference.engines import check_supported
+from latentzoo.inference.executors import workers
 from latentzoo.inference.monitor import monitor
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.bands import ecdf_band
@@ -77,7 +77,7 @@ def _one_chain(engine: Any) -> Any:
 
 
 def _replicate(
-    model: Any, engine: Any, shape: dict[str, Any], seeds: tuple[int, int]
+    engine: Any, shape: dict[str, Any], seeds: tuple[int, int], model: Any
 ) -> _Replicate:
     model, simulation = draw_case(model, shape, seeds[0])
     fit = model.fit(simulation.data, engine, seed=seeds[1], progress=False)
@@ -135,17 +135,15 @@ def calibrate(
         raise ValueError(f"{type(engine).__name__} gives one point, so it cannot be calibrated")
 
     # Only NumPyro's NUTS spends most of a small fit outside Python, where threads can help.
-    workers = num_cores() if isinstance(engine, NUTS) and engine.backend == "numpyro" else 1
+    threads = None if isinstance(engine, NUTS) and engine.backend == "numpyro" else 1
     seeds = zip(case_seeds(seed, count), case_seeds(seed, count, 1), strict=True)
     done: dict[int, _Replicate] = {}
     failures: dict[int, str] = {}
     with (
         monitor("Calibration", count, "replicate", progress) as watch,
-        nullcontext(executor) if executor else ThreadPoolExecutor(workers) as pool,
+        workers(executor, model, threads) as pool,
     ):
-        futures = [
-            pool.submit(_replicate, model, _one_chain(engine), shape, pair) for pair in seeds
-        ]
+        futures = [pool.submit(_replicate, _one_chain(engine), shape, pair) for pair in seeds]
         for number, future in enumerate(futures):
             if error := future.exception():
                 failures[number] = f"{type(error).__name__}: {error}"

@@ -13,6 +13,7 @@ import pandas as pd
 
 from latentzoo.data.corpus import as_corpus
 from latentzoo.inference.engines import check_supported
+from latentzoo.inference.executors import results, workers
 from latentzoo.models import Unigram
 from latentzoo.models.base import resolve_seed
 from latentzoo.models.topics.heldout import per_token, summarise
@@ -82,6 +83,27 @@ def _candidates(models: Any, engine: Any, num_topics: Any) -> dict[str, tuple[An
     }
 
 
+def _assess(
+    model: Any, engine: Any, seed: int, progress: bool | None, parts: tuple[Any, Any]
+) -> tuple[dict[str, float], pd.DataFrame]:
+    """Return a candidate's row of the table, and each held-out document's score."""
+    (train, test), began = parts, time.perf_counter()
+    fit = model.fit(train, engine, seed=seed, progress=progress)
+    if fit.ended == "interrupted":
+        raise KeyboardInterrupt
+    seconds, scored = time.perf_counter() - began, fit.complete(test, seed=seed)
+    perplexity = summarise(scored, as_perplexity=True)
+    row = {
+        "num_topics": fit.params.sizes["topic"],
+        "perplexity": float(perplexity),
+        "standard_error": perplexity.standard_error,
+        "coherence": fit.coherence()["coherence"].mean() if train.vocabulary[1:] else np.nan,
+        "diversity": fit.diversity(),
+        "seconds": seconds,
+    }
+    return row, scored
+
+
 def choose(
     models: Any,
     data: Any,
@@ -108,7 +130,9 @@ def choose(
         By default each model's own, which `Unigram` always has.
     num_topics : list of int, optional
         Try each of these for every model that takes one.
-    test_share, seed, executor, progress
+    executor : concurrent.futures.Executor or Dask client, optional
+        Where the candidates are fitted, side by side. By default they take turns.
+    test_share, seed, progress
 
     Examples
     --------
@@ -120,22 +144,15 @@ def choose(
     """
     candidates, seed = _candidates(models, engine, num_topics), resolve_seed(seed)
     train, test = as_corpus(data).split(test_share, seed=seed)
-    rows, logs = {}, {}
-    for name, (model, own) in candidates.items():
-        began = time.perf_counter()
-        fit = model.fit(train, own, seed=seed, executor=executor, progress=progress)
-        if fit.ended == "interrupted":
-            raise KeyboardInterrupt
-        seconds, scored = time.perf_counter() - began, fit.complete(test, seed=seed)
-        logs[name], perplexity = scored["log_probability"], summarise(scored, as_perplexity=True)
-        rows[name] = {
-            "num_topics": fit.params.sizes["topic"],
-            "perplexity": float(perplexity),
-            "standard_error": perplexity.standard_error,
-            "coherence": fit.coherence()["coherence"].mean() if train.vocabulary[1:] else np.nan,
-            "diversity": fit.diversity(),
-            "seconds": seconds,
-        }
+    if executor is None:
+        found = [_assess(*pair, seed, progress, (train, test)) for pair in candidates.values()]
+    else:
+        with workers(executor, (train, test)) as pool:
+            futures = [pool.submit(_assess, *pair, seed, False) for pair in candidates.values()]
+            found = results(futures, "Choosing", "fit", progress)
+    rows = {name: row for name, (row, _) in zip(candidates, found, strict=True)}
+    logs = {name: x["log_probability"] for name, (_, x) in zip(candidates, found, strict=True)}
+    scored = found[0][1]
     table = pd.DataFrame.from_dict(rows, orient="index").sort_values("perplexity", kind="stable")
     best, least = table.index[0], table["perplexity"].iloc[0]
     errors = [per_token(logs[best] - logs[name], scored["num_scored"])[1] for name in table.index]

@@ -12,6 +12,7 @@ import pandas as pd
 from latentzoo import models as zoo
 from latentzoo.data.checks import check_choice
 from latentzoo.inference import NUTS, Gibbs
+from latentzoo.inference.executors import as_executor
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import lacking
 from latentzoo.validation.calibration import calibrate
@@ -147,7 +148,7 @@ def check_zoo(
     rows, run = [], functools.partial(_run, seed=seed, level=level / len(jobs))
     with monitor("Checks", len(jobs), "check", progress) as watch:
         for key, found in zip(
-            jobs, (executor.map if executor else map)(run, jobs.values()), strict=True
+            jobs, (as_executor(executor).map if executor else map)(run, jobs.values()), strict=True
         ):
             rows += [
                 dict(zip(("model", "variant", "check", "engine"), key, strict=True)) | row

@@ -42,8 +42,9 @@ class Gibbs:
         Sweeps from one draw to the next.
     chains : int
     method : str, optional
-        For a model with several samplers. An HMM has "blocked", its default, and "collapsed"; HDP
-        has "direct", its default, and "franchise".
+        For a model with several samplers. LDA and PLSA have "collapsed", their default, and
+        "partial", which spreads one chain over all the cores or a GPU. HDP has "direct", its
+        default, "partial" and "franchise". An HMM has "blocked", its default, and "collapsed".
 
     Examples
     --------

@@ -20,7 +20,16 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels.lanes import lane_sums
-from latentzoo.inference.kernels.native import Compiled, add, get, get_run, put, whole
+from latentzoo.inference.kernels.native import (
+    Compiled,
+    add,
+    aligned,
+    get,
+    get_run,
+    put,
+    scratch,
+    whole,
+)
 from latentzoo.inference.kernels.products import ONE, log_of, multiply
 from latentzoo.inference.kernels.streams import uniform
 
@@ -36,6 +45,16 @@ class Topics(NamedTuple):
     pairs: Any  # for each word's listed topics: the topic, then the bits of ``g_k - LIGHT``
     heads: Any  # (word + 1,) where each word's pairs begin
     scales: Any  # (topic,) ``1 / s_k``
+
+    def __reduce__(self) -> Any:
+        sent = self._replace(pairs=self.pairs[: self.heads.max()])  # most is unused
+        return _received, (len(self.pairs), *sent)
+
+
+def _received(room: int, gammas: Any, used: Any, heads: Any, scales: Any) -> Topics:
+    pairs = scratch(room, dtype=U32)
+    pairs[: len(used)] = used
+    return Topics(aligned(gammas), pairs, aligned(heads), scales)
 
 
 def _list(room: int, num_words: int, width: int, gammas: Array, shape: Array) -> Any:

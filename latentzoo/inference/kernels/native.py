@@ -114,6 +114,15 @@ def scratch(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     return raw[-raw.ctypes.data % 64 // raw.itemsize :][:size].reshape(shape)
 
 
+def aligned(vector: np.ndarray) -> np.ndarray:
+    """Return a vector as `scratch`, copying it only if it is not, as after being unpickled."""
+    if not vector.ctypes.data % 64:
+        return vector
+    copy = scratch(len(vector), dtype=vector.dtype)
+    copy[:] = vector
+    return copy
+
+
 class Memory(dict[tuple[Any, ...], np.ndarray]):
     """``memory[name, *shape]`` is `scratch` that is made once and then kept."""
 

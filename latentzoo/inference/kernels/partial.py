@@ -9,6 +9,7 @@ belongs to its token or its block of words, so the number of threads changes not
 import itertools
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 from scipy import sparse
@@ -18,6 +19,7 @@ from latentzoo.inference.kernels.gammas import draw_topics
 from latentzoo.inference.kernels.given_topics import Topics, compiled_move
 from latentzoo.inference.kernels.native import (
     Compiled,
+    aligned,
     get,
     pad,
     padded_size,
@@ -72,9 +74,12 @@ class _Grouping:
         )
 
     def count(self, topics: np.ndarray) -> Counts:
+        arrays = jax.tree.map(aligned, (self._tokens, self.offsets, topics))
+
         def block(span: tuple[int, int]) -> Counts:
-            arrays = self._tokens, self.offsets, topics, np.array(span, U32)
-            return trim(compiled_count(self._rooms, *arrays), span[1] - span[0])
+            return trim(
+                compiled_count(self._rooms, *arrays, np.array(span, U32)), span[1] - span[0]
+            )
 
         counts, labels, offsets = zip(*each(block, self.spans), strict=True)
         return Counts(np.concatenate(counts), np.concatenate(labels), joined(offsets))
@@ -91,10 +96,8 @@ class Words(NamedTuple):
     @classmethod
     def of(cls, by_word: Counts, num_topics: int) -> "Words":
         """Summarise the counts."""
-        cells = np.bincount(by_word.counts)
-        (levels,) = cells.nonzero()
         totals = np.bincount(by_word.topics, by_word.counts, num_topics)
-        return cls(by_word, totals, levels, cells[levels])
+        return cls(by_word, totals, *np.unique(by_word.counts, return_counts=True))
 
     def log_probability(self, eta: float) -> float:
         """Return the words' log probability given their topics, up to a constant."""
@@ -145,6 +148,9 @@ class Blocks:
             padded_size(max(int(offsets[b] - offsets[a]) for a, b in self._docs.spans))
         )
 
+    def __sizeof__(self) -> int:
+        return 3 * self._words.nbytes  # by which Dask judges what moving it would cost
+
     def _counted(self, topics: np.ndarray) -> Assigned:
         return Assigned(topics, Words.of(self._by_word.count(topics), self._num_topics))
 
@@ -181,7 +187,7 @@ class Blocks:
         priors[: len(alpha)] = alpha
         offsets, topics = self._docs.offsets, scratch(len(assigned.topics), dtype=self._type)
         topics[self._num_tokens :] = assigned.topics[self._num_tokens :]
-        fixed = self._room, self._words, offsets, assigned.topics, drawn, priors
+        fixed = self._room, *map(aligned, (self._words, offsets, assigned.topics)), drawn, priors
 
         def block(span: tuple[int, int]) -> float:
             moved, gain = compiled_move(*fixed, np.array([key, *span, len(alpha)], np.uint64))

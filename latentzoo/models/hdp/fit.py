@@ -25,7 +25,7 @@ def _widened(model: Any, values: Arrays, size: int) -> Arrays:
     """Add topics that were never used."""
     result = dict(values)
     for name, array in values.items():
-        if "topic" in (dims := model.variables[name]):
+        if "topic" in (dims := model.variables.get(name, ())):
             widths, axis = [(0, 0)] * array.ndim, dims.index("topic") - len(dims)
             widths[axis] = 0, size - array.shape[axis]
             filler = 1 / array.shape[-1] if name == "topic_word" else 0
@@ -58,6 +58,7 @@ class HDPFit(TopicFit):
                 dataclasses.replace(
                     one,
                     trace=_widened(model, one.trace, size),
+                    snapshots=_widened(model, one.snapshots, size),
                     means=_widened(model, one.means, size),
                 )
                 for one in chains

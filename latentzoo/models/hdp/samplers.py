@@ -1,5 +1,6 @@
 """HDP's samplers: direct assignment in the truncated model, and the untruncated franchise."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from latentzoo.inference.kernels.topic_lists import Room, width_for
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.dirichlet import Urns, dirichlet_draws, rescale
 from latentzoo.models.hdp import sticks
-from latentzoo.models.topics.means import RunningMeans
 from latentzoo.models.topics.sampler import CollapsedSampler, State
 
 _RESIZE_INTERVAL, _MARGIN = 20, 1.25
@@ -68,13 +68,17 @@ class DirectSampler(_Unbounded):
     ) -> None:
         super().__init__(model, corpus, init, partial)
         self._interval = 5 if self._is_small else 10
-        self._docs = corpus.docs
-        room = Room(padded_size(self._vocab_size))
-        self._tokens = Tokens(
-            pad(corpus.words), pad(self._docs), np.uint32(corpus.num_tokens), room
-        )
-        self._by_word = np.argsort(corpus.words, kind="stable").astype(np.int32)
-        self._word_offsets = np.append(0, np.cumsum(np.bincount(corpus.words)))
+
+    @cached_property
+    def _tokens(self) -> Tokens:
+        corpus, room = self._corpus, Room(padded_size(self._vocab_size))
+        return Tokens(pad(corpus.words), pad(corpus.docs), np.uint32(corpus.num_tokens), room)
+
+    @cached_property
+    def _by_word(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens in order of their words, and where each word's begin."""
+        tokens = np.argsort(self._corpus.words, kind="stable").astype(np.int32)
+        return tokens, np.append(0, np.cumsum(np.bincount(self._corpus.words)))
 
     def _update(self, state: State, rng: np.random.Generator) -> None:
         values, urns = state.values, self._doc_urns(state)
@@ -106,19 +110,25 @@ class DirectSampler(_Unbounded):
         if size <= state.size < max(2 * size, 3 * wanted):
             return tables
         kept = np.argsort(-tables, kind="stable")
-        topics = np.argsort(kept)[self._topics(state)]
-        state.means = RunningMeans.blank(size, self._vocab_size, self._lengths)
+        self._renumber(state, np.argsort(kept), size)
         state.values["stick_order"] = np.arange(size)
-        self._restock(state, topics)
         return np.append(tables[kept], np.zeros(size))[:size]
 
     def _anchors(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw pairs of tokens, whatever their topics. Two of one word often find twin topics."""
         first, second, start = rng.integers(self._corpus.num_tokens, size=(3, count))
-        word = self._corpus.words[first]
-        same = self._by_word[rng.integers(self._word_offsets[word], self._word_offsets[word + 1])]
+        word, (tokens, offsets) = self._corpus.words[first], self._by_word
+        same = tokens[rng.integers(offsets[word], offsets[word + 1])]
         second = np.where(rng.random(count) < 0.5, same, second)
-        return np.column_stack([first, second, self._corpus.offsets[self._docs[start]]])
+        return np.column_stack([first, second, self._corpus.offsets[self._tokens.docs[start]]])
+
+    def _split_merge(self, state: State, tables: np.ndarray, rng: np.random.Generator) -> Any:
+        """Return new topics for the tokens and new base weights, or None if every move fails."""
+        alpha, gamma, eta = (state.values[name][0] for name in ("alpha", "gamma", "eta"))
+        weights = dirichlet_draws(rng, np.append(tables, gamma))[:-1]
+        anchors = self._anchors(min(_MOST_MOVES, state.size // 4 + 4), rng)
+        priors, key = (alpha, gamma, eta, eta * self._vocab_size), int(rng.integers(2**63))
+        return split_merge(self._tokens, self._assignments(state), weights, anchors, priors, key)
 
     def _rearrange(self, state: State, tables: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Split and merge topics, and reorder the sticks. Returns the topics' new table counts.
@@ -126,14 +136,8 @@ class DirectSampler(_Unbounded):
         The moves are those of the untruncated model, in which they are simple and reversible. One
         Metropolis step on them all then corrects for the truncation.
         """
-        alpha, gamma, eta = (state.values[name][0] for name in ("alpha", "gamma", "eta"))
-        weights = dirichlet_draws(rng, np.append(tables, gamma))[:-1]
-        anchors = self._anchors(min(_MOST_MOVES, state.size // 4 + 4), rng)
-        priors, key = (alpha, gamma, eta, eta * self._vocab_size), int(rng.integers(2**63))
-        moved, after = (
-            split_merge(self._tokens, self._topics(state), weights, anchors, priors, key),
-            tables,
-        )
+        alpha, gamma = (state.values[name][0] for name in ("alpha", "gamma"))
+        moved, after = self._split_merge(state, tables, rng), tables
         if moved is not None:
             lists = self._shelf(state.size).stock(moved[0])
             counts = self._shelf(state.size).counts(lists)
@@ -171,7 +175,7 @@ class FranchiseSampler(_Unbounded):
         # From random topics, nearly every table would open one of its own.
         if "topic_word" not in self._init:
             super()._sweep(state, int(rng.integers(2**63)), _FIRST_SWEEPS)
-        cells = self._corpus.docs.astype(np.int64) * state.size + self._topics(state)
+        cells = self._corpus.docs.astype(np.int64) * state.size + self._assignments(state)
         _, firsts, tables = np.unique(cells, return_index=True, return_inverse=True)
         docs = self._corpus.docs[firsts]
         seats = self._corpus.offsets[docs] + np.arange(len(docs)) - docs.searchsorted(docs)
@@ -183,7 +187,13 @@ class FranchiseSampler(_Unbounded):
         values = state.values
         priors: Any = *(values[name][0] for name in ("alpha", "gamma", "eta")), self._vocab_size
         values["seats"], topics, tables = franchise.franchise_sweep(
-            self._documents, values["seats"], self._topics(state), state.size, priors, key, stop
+            self._documents,
+            values["seats"],
+            self._assignments(state),
+            state.size,
+            priors,
+            key,
+            stop,
         )
         wanted = width_for(sticks.enough(int(np.count_nonzero(tables)), priors[1]))
         if (size := max(len(tables), wanted)) > self._model.most_topics:

@@ -41,7 +41,7 @@ class ClusterSampler(CollapsedSampler):
     def _sweep(self, state: State, key: int, stop: int) -> None:
         priors = state.values["alpha"], (state.values["eta"][0], self._vocab_size)
         _, topics, state.values["tables"] = franchise.mixture_sweep(
-            self._documents, self._seats, self._topics(state), *priors, key, stop
+            self._documents, self._seats, self._assignments(state), *priors, key, stop
         )
         self._restock(state, topics)
 

@@ -60,7 +60,8 @@ def topic_word(model: Any, corpus: Corpus, words: Any) -> Conditional:
     count, count_seeds = (_counter(x, vocab_size, wanted) for x in (corpus.words, seed_words))
 
     def draw(values: Arrays, rng: np.random.Generator, size: int) -> np.ndarray:
-        eta, totals = values["eta"], values["topic_weights"] * corpus.num_tokens
+        eta = values["eta"]
+        totals = values["topic_weights"] * values.get("num_tokens", corpus.num_tokens)
         totals += np.bincount(seed_topics, minlength=len(totals))
         topics = np.arange(len(totals))[:, None]
         if "assignments" in values:

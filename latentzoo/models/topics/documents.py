@@ -51,6 +51,20 @@ def with_metadata(table: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
     return joined
 
 
+def about(corpus: Corpus, docs: np.ndarray, **columns: Any) -> pd.DataFrame:
+    """Return a row for each of these documents, with these columns and what is known of it."""
+    table = {"doc": [corpus.ids[d] for d in docs], **columns, "num_tokens": corpus.lengths[docs]}
+    if corpus.texts is not None:
+        table["excerpt"] = [" ".join(corpus.texts[d].split())[:_EXCERPT_LENGTH] for d in docs]
+    return with_metadata(pd.DataFrame(table), corpus.metadata.iloc[docs])
+
+
+def document_table(corpus: Corpus, shares: np.ndarray, **columns: Any) -> pd.DataFrame:
+    """Return every document's topic shares, length, these columns and metadata."""
+    table = pd.DataFrame(shares, corpus.metadata.index, copy=True).add_prefix("topic_")
+    return with_metadata(table.assign(num_tokens=corpus.lengths, **columns), corpus.metadata)
+
+
 class DocumentFit(TextFit, ABC):
     """A fit of a corpus."""
 
@@ -87,13 +101,6 @@ class DocumentFit(TextFit, ABC):
         if doc not in self.data.ids:
             raise ValueError(f"no document has the id {doc!r}; ids look like {self.data.ids[0]!r}")
         return self.data.ids.index(doc)
-
-    def _about(self, docs: np.ndarray, **columns: Any) -> pd.DataFrame:
-        table = {"doc": [self.data.ids[d] for d in docs], **columns}
-        table["num_tokens"] = self.data.lengths[docs]
-        if (texts := self.data.texts) is not None:
-            table["excerpt"] = [" ".join(texts[d].split())[:_EXCERPT_LENGTH] for d in docs]
-        return with_metadata(pd.DataFrame(table), self.data.metadata.iloc[docs])
 
     def similar(
         self, query: Any = None, count: int = 10, *, doc: Any = None, word: Any = None
@@ -138,19 +145,19 @@ class DocumentFit(TextFit, ABC):
         others = np.flatnonzero((sizes > 0) & (np.arange(len(sizes)) != own))
         best = others[_largest(cosines[others].round(12), count)]
         if word is None:
-            return self._about(best, similarity=cosines[best])
+            return about(self.data, best, similarity=cosines[best])
         words = [self.outline.vocabulary[i] for i in best]
         return pd.DataFrame({"word": words, "similarity": cosines[best]})
 
     def _query_vector(self, query: Any) -> Any:
         if (
-            self.data.num_columns
+            self.outline.num_columns
             and isinstance(query, np.ndarray)
-            and query.shape == (self.data.num_columns,)
+            and query.shape == (self.outline.num_columns,)
         ):
             query = query[None]  # a row of the matrix, not word numbers
         whole = isinstance(query, str | Corpus) or getattr(query, "ndim", 1) == 2
-        corpus = self.data.encode(query if whole else Corpus.from_tokens([query]))
+        corpus = self.outline.encode(query if whole else Corpus.from_tokens([query]))
         if len(corpus) != 1:
             raise ValueError(f"a query is one document, not {len(corpus):,}")
         if not corpus.num_tokens:
@@ -237,7 +244,7 @@ class TopicTables(DocumentFit):
         topic = whole_number("topic", topic, least=0, most=shares.shape[1] - 1)
         docs = filled[_largest(shares[filled, topic], num_docs)]
         intervals = self._doc_intervals(docs, topic, prob)
-        return self._about(docs, **{self._doc_column: shares[docs, topic]}, **intervals)
+        return about(self.data, docs, **{self._doc_column: shares[docs, topic]}, **intervals)
 
     def documents(self, documents: Any = None, *, seed: int = 0) -> pd.DataFrame:
         """Return a row for each training document, or each new one, to analyse or export.
@@ -256,13 +263,10 @@ class TopicTables(DocumentFit):
         ['topic_0', 'num_tokens', 'year']
         """
         if documents is None:
-            corpus, shares, unknown = self.data, self.params["doc_topic"].values, {}
-        else:
-            corpus = self.outline.encode(documents)
-            shares = self._coordinates(corpus, whole_number("seed", seed, least=0))
-            unknown = {"num_unknown": corpus.num_unknown}
-        table = pd.DataFrame(shares, corpus.metadata.index, copy=True).add_prefix("topic_")
-        return with_metadata(table.assign(num_tokens=corpus.lengths, **unknown), corpus.metadata)
+            return document_table(self.data, self.params["doc_topic"].values)
+        corpus = self.outline.encode(documents)
+        shares = self._coordinates(corpus, whole_number("seed", seed, least=0))
+        return document_table(corpus, shares, num_unknown=corpus.num_unknown)
 
     def transform(self, documents: Any, *, seed: int = 0) -> pd.DataFrame:
         """Return the topic proportions of new documents, given the topics in `params`.

@@ -37,7 +37,7 @@ class TopicFit(TopicTables):
         return {"word_quantiles": kept}
 
     def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
-        if self.has_data:
+        if not self.is_shared:
             return intervals.from_draws(self._word_draws(num_words), prob)
         num_words = min(num_words, len(self.outline.vocabulary))
         return intervals.from_quantiles(self.summaries["word_quantiles"], num_words, prob)

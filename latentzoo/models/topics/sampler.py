@@ -80,7 +80,7 @@ class CollapsedSampler:
             return state
         rest: Any = {name: a.copy() if a.ndim else a.item() for name, a in saved.items()}
         means = RunningMeans(*(rest.pop(field.name) for field in dataclasses.fields(RunningMeans)))
-        lists = self._shelf(len(means.order)).stock(rest.pop("assignments"))
+        lists = self._stock(rest.pop("assignments"), len(means.order))
         return State(lists, rest, means, rest.pop("log_joint"), rest.pop("sweeps"))
 
     def _first_topics(self, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -107,7 +107,7 @@ class CollapsedSampler:
 
     def _state(self, topics: np.ndarray, size: int, values: Arrays) -> State:
         means = RunningMeans.blank(size, self._vocab_size, self._lengths)
-        return State(self._shelf(size).stock(topics), values, means)
+        return State(self._stock(topics, size), values, means)
 
     def _start(self, rng: np.random.Generator) -> State:
         size = len(self._groups)
@@ -147,12 +147,21 @@ class CollapsedSampler:
         state.counts = state.counts or self._shelf(state.size).counts(state.lists)
         return state.counts
 
-    def _topics(self, state: State) -> np.ndarray:
+    def _assignments(self, state: State) -> np.ndarray:
         own = np.arange(state.size, dtype=self._label_type)
         return self._shelf(state.size).topics(state.lists, own)
 
+    def _stock(self, topics: Any, size: int) -> Any:
+        return self._shelf(size).stock(topics)
+
     def _restock(self, state: State, topics: np.ndarray) -> None:
-        state.lists, state.counts = self._shelf(state.size).stock(topics), None
+        state.lists, state.counts = self._stock(topics, state.size), None
+
+    def _renumber(self, state: State, names: np.ndarray, size: int) -> None:
+        """Give the tokens of each topic its new name, among `size` topics, and forget the means."""
+        topics = names[self._assignments(state)]
+        state.means = RunningMeans.blank(size, self._vocab_size, self._lengths)
+        self._restock(state, topics)
 
     def _doc_urns(self, state: State) -> Urns:
         by_doc = self._counts(state)[0]
@@ -184,8 +193,7 @@ class CollapsedSampler:
         means, totals, interval = state.means, state.totals, 1 if self._is_small else 10
         if not means.num_summed or state.sweeps // interval > means.last_summed // interval:
             means.order = self._order(state) if means.num_summed else means.order
-            priors = self._model.doc_prior(state.values), state.values["eta"][0]
-            means.add(self._counts(state), totals, *priors, self._lengths)
+            self._add_to_means(state)
             means.last_summed = state.sweeps
         totals -= np.bincount(self._seeds[1], minlength=state.size)
         current = state.values | {
@@ -196,11 +204,16 @@ class CollapsedSampler:
             name: current[name][means.order if self._model.variables[name] else 0]
             for name in self._model.monitored
         }
-        latent = {}
-        if snapshot:
-            reported = np.argsort(means.order).astype(self._label_type)
-            latent["assignments"] = self._shelf(state.size).topics(state.lists, reported)
+        latent = self._snapshot(state) if snapshot else {}
         return state, Draw(values, {"lp": np.array(state.log_joint)}, latent)
+
+    def _add_to_means(self, state: State) -> None:
+        priors = self._model.doc_prior(state.values), state.values["eta"][0]
+        state.means.add(self._counts(state), state.totals, *priors, self._lengths)
+
+    def _snapshot(self, state: State) -> Arrays:
+        reported = np.argsort(state.means.order).astype(self._label_type)
+        return {"assignments": self._shelf(state.size).topics(state.lists, reported)}
 
     def means(self, state: State) -> Arrays:
         """Return the means of `topic_word` and `doc_topic` given the counts, over the draws."""
@@ -209,5 +222,5 @@ class CollapsedSampler:
     def save(self, state: State) -> Arrays:
         """Return the state, with the kernel's lists reduced to each token's topic."""
         plain = state.values | vars(state.means) | {"log_joint": state.log_joint}
-        plain |= {"sweeps": state.sweeps, "assignments": self._topics(state)}
+        plain |= {"sweeps": state.sweeps, "assignments": self._assignments(state)}
         return {name: np.asarray(value) for name, value in plain.items()}

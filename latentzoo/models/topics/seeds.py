@@ -52,5 +52,5 @@ def tokens(seeds: Seeds, weight: int, corpus: Corpus) -> np.ndarray:
     index = {word: position for position, word in enumerate(corpus.vocabulary)} if seeds else {}
     lists = in_vocabulary(seeds, corpus) if seeds else ()
     pairs = [(index[word], topic) for topic, words in enumerate(lists) for word in words]
-    check_size(corpus.num_tokens + weight * len(pairs), 0)
+    check_size(weight * len(pairs), 0)
     return np.array(pairs, np.int32).reshape(-1, 2).repeat(weight, axis=0).T

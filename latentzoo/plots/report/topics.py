@@ -39,7 +39,7 @@ def _ends(
     """Return, for each topic, the intervals of its chosen words or documents."""
     if not isinstance(fit, TopicFit):
         return [[]] * len(chosen)
-    if not fit.has_data:  # it has kept the intervals of its top words only
+    if fit.is_shared:  # it has kept the intervals of its top words only
         kept = fit.top_words(NUM_WORDS, prob=PROB).set_index(["topic", "word"])
         names = np.array(fit.outline.vocabulary, object)
         tables = (kept.loc[k].reindex(names[own]) for k, own in zip(numbers, chosen, strict=True))

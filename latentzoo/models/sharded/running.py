@@ -1,0 +1,58 @@
+"""Fit a topic model to shards. The chains' loops run here, and their sweeps on the cluster."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from latentzoo.data import Shards
+from latentzoo.inference.chains import Chain, Options, run_chains
+from latentzoo.inference.checkpoints import Checkpoint
+from latentzoo.inference.engines import Gibbs
+from latentzoo.inference.running import run_saving
+from latentzoo.models.hdp.model import HDP
+from latentzoo.models.lda import LDA
+from latentzoo.models.sharded.fit import ShardedFit, ShardedHDPFit
+from latentzoo.models.sharded.sampler import ShardedDirectSampler, ShardedSampler
+
+
+def fit_shards(
+    model: Any, shards: Shards, engine: Any, y: Any, options: Options, saving: Checkpoint | None
+) -> Any:
+    """Do what ``model.fit`` does."""
+    engine = Gibbs() if engine is None else engine
+    if not isinstance(model, LDA | HDP):
+        raise ValueError(f"LDA, PLSA and HDP can be fitted to shards, not {type(model).__name__}")
+    if not isinstance(engine, Gibbs) or engine.method not in (None, "partial"):
+        raise ValueError(f'shards are fitted by Gibbs(method="partial"), not by {engine!r}')
+    model, _, init = model.prepare(shards.whole, y, options.init)
+    engine = dataclasses.replace(engine, method="partial")
+    return run_shards(model, shards, engine, options._replace(init=init), saving)
+
+
+def run_shards(
+    model: Any, shards: Shards, engine: Gibbs, options: Options, saving: Checkpoint | None
+) -> Any:
+    """Run new or earlier chains, write the documents' results, and return the fit."""
+    shards, is_hdp = shards.on(options.executor), isinstance(model, HDP)
+    sampler = (ShardedDirectSampler if is_hdp else ShardedSampler)(model, shards, options.init)
+
+    def as_fit(chains: list[Chain], ended: str) -> ShardedFit:
+        summaries = {"shards": np.frombuffer(shards.to_json().encode(), np.uint8)}
+        fit = (ShardedHDPFit if is_hdp else ShardedFit)(
+            model, shards.outline, engine, options.seed, chains, ended, summaries=summaries
+        )
+        fit.shards = shards
+        return fit
+
+    def narrowed(chain: Chain) -> Chain:
+        """Undo an HDP fit's widening of a chain to the size of the others."""
+        own = chain.snapshots["topic_word"][:, : len(chain.state["order"])]
+        return dataclasses.replace(chain, snapshots=chain.snapshots | {"topic_word": own})
+
+    options = options._replace(executor=None, earlier=list(map(narrowed, options.earlier)))
+    sample = partial(run_chains, "Gibbs", sampler, engine.schedule, engine.chains)
+    fit = run_saving(sample, as_fit, options, saving)
+    fit.write_documents()
+    return fit
