@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 import latentzoo as lz
-from latentzoo.cli.common import Scheduler, cluster
 from latentzoo.cli.common import (
+    Scheduler,
     Seed,
+    cluster,
     engine_options,
     option,
     with_options,
@@ -29,11 +30,7 @@ Concentration = Annotated[float | None, option("Fix this concentration; by defau
 
 
 def lda(
-    topics: Sharded = Annotated[
-    bool,
-    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
-]
-Topics = 20,
+    topics: Topics = 20,
     alpha: Concentration = None,
     eta: Annotated[float, option("The topics' concentration.")] = 0.01,
     seed_words: Annotated[
@@ -55,11 +52,7 @@ def hdp(
     return lz.HDP(max_topics, alpha=alpha, gamma=gamma, eta=eta)
 
 
-def plsa(topics: Sharded = Annotated[
-    bool,
-    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
-]
-Topics = 20) -> Any:
+def plsa(topics: Topics = 20) -> Any:
     """Fit probabilistic latent semantic analysis, by tempered EM."""
     return lz.PLSA(topics)
 
@@ -69,11 +62,7 @@ def unigram() -> Any:
     return lz.Unigram()
 
 
-def unigram_mixture(topics: Sharded = Annotated[
-    bool,
-    option("PATH is a quoted pattern, whose files stay on the workers of --scheduler.", "Run"),
-]
-Topics = 20) -> Any:
+def unigram_mixture(topics: Topics = 20) -> Any:
     """Fit a mixture of unigrams, which gives each document one topic."""
     return lz.UnigramMixture(topics)
 
@@ -98,7 +87,14 @@ def fit_command(build: Callable[..., Any]) -> Callable[..., None]:
     """Return the command that fits the model that `build` makes from its options."""
 
     def command(
-        path: CorpusPath, shards: Sharded = False, *, model: Any, fit: Any, engine: Any, reading: Any, words: Any
+        path: CorpusPath,
+        shards: Sharded = False,
+        *,
+        model: Any,
+        fit: Any,
+        engine: Any,
+        reading: Any,
+        words: Any,
     ) -> None:
         read = partial(lz.read_shards if shards else lz.read_corpus, path, **reading, **words)
         fit(model, read if shards else read(), engine)
