@@ -28,7 +28,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic | pd.Index):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(name): _plain(item) for name, item in value.items()}
+        return {str(name): _plain(item) for name, item in value.items() if not callable(item)}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, float):

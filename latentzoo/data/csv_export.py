@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import pandas as pd
@@ -59,10 +60,9 @@ def write_csv(
     has_return = any("\r" in str(name) for name in table.columns)
     for position, kind in enumerate(table.dtypes):
         if kind.kind not in "iufbM":
-            codes, found = pd.factorize(table.iloc[:, position].map(str, na_action="ignore"))
-            cells = pd.Index([*map(_as_text, found), ""], object)
-            table.isetitem(position, cells[codes].to_numpy())
-            has_return |= any("\r" in cell for cell in cells)
+            cells = list(map(_as_text, table.iloc[:, position].to_numpy(object)))
+            table.isetitem(position, pd.Series(cells, dtype=object))
+            has_return |= any(isinstance(cell, str) and "\r" in cell for cell in cells)
     # Before Python 3.13, a cell with a carriage return is quoted only if lines end with one too.
     options: Any = {"lineterminator": "\r\n" if has_return else "\n", "float_format": float_format}
     if path is None:
@@ -73,6 +73,7 @@ def write_csv(
 
 
 def _as_text(label: Any) -> Any:
-    if not isinstance(label, str) or not label.lstrip(" ").startswith(_FORMULA_STARTS):
+    if not isinstance(label, str) and (isinstance(label, Number) or pd.isna(label) is True):
         return label
-    return f"'{label}"
+    text = str(label)
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text

@@ -21,6 +21,17 @@ if TYPE_CHECKING:
 _INTERVAL_DRAWS = 1000
 
 
+def _topic_map(topic_word: Any) -> np.ndarray:
+    """Place topics in the plane as pyLDAvis does, but in real numbers: its own can be complex."""
+    from scipy.spatial.distance import pdist, squareform
+
+    squares = squareform(np.nan_to_num(pdist(topic_word, "jensenshannon")) ** 4)
+    centring = np.eye(len(squares)) - 1 / len(squares)
+    values, vectors = np.linalg.eigh(-centring @ squares @ centring / 2)
+    places = (vectors * np.sqrt(values.clip(0)))[:, ::-1]
+    return np.pad(places, [(0, 0), (0, 1)])[:, :2]
+
+
 class TopicFit(TopicTables):
     """A fitted topic model."""
 
@@ -128,6 +139,7 @@ class TopicFit(TopicTables):
             "term_frequency": np.bincount(data.words, minlength=len(data.vocabulary)),
             "sort_topics": False,
             "start_index": 0,
+            "mds": _topic_map,
         }
 
     def _proportions(self, params: Arrays, bags: Bags) -> np.ndarray:
