@@ -75,7 +75,9 @@ def measure(name: str) -> tuple[float, int]:
     engine = engine or model.default_engine(data)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before = status("VmRSS")
-    model.fit(data, engine, seed=0).params  # noqa: B018
+    # Without starting values, an HMM's chains spend minutes looking for some.
+    init = {"means": np.linspace(-2, 2, 20)} if name == "HMM by Gibbs" else None
+    model.fit(data, engine, init=init, seed=0).params  # noqa: B018
     return model.memory_needed(data, engine), status("VmHWM") - before
 
 

@@ -17,7 +17,9 @@ LABELS = ["pets", "pets", "money", "money"] * 10
 TOPICS = TopicTransformer(lz.LDA(2, alpha=0.1), lz.Gibbs(draws=10, warmup=40, chains=1))
 
 
-@pytest.mark.parametrize("first", [[], [CountVectorizer(stop_words="english")]], ids=["texts", "counts"])
+@pytest.mark.parametrize(
+    "first", [[], [CountVectorizer(stop_words="english")]], ids=["texts", "counts"]
+)
 def test_a_search_over_a_pipeline_finds_the_topics_it_needs(first, texts):
     pipeline = make_pipeline(*first, TOPICS, LogisticRegression())
     grid = {"topictransformer__model__num_topics": [1, 2]}

@@ -1,12 +1,27 @@
 """Refuse at once a problem that an engine could not finish, or whose draws would not fit."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from latentzoo.inference import memory
+from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.protocols import Declared, MeanField, SupportsGibbs, lacking, sizes
 
 MAX_DRAW_BYTES = 2**30
 _NEGLIGIBLE_BYTES = 2**24
+
+
+class Footprint(NamedTuple):
+    """The bytes that an engine works in, apart from its draws and the results."""
+
+    shared: float = 0
+    each_chain: float = 0
+    each_worker: float = 0  # that is running a chain or a restart
+
+    def total(self, engine: Any) -> float:
+        """Return the bytes for all of an engine's chains or restarts."""
+        chains = getattr(engine, "chains", 1)
+        workers = min(num_cores(), getattr(engine, "restarts", chains))
+        return self.shared + chains * self.each_chain + workers * self.each_worker
 
 
 def refuse_beyond_memory(need: float, what: str, advice: str = "") -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from latentzoo.data.outputs import PathLike
 from latentzoo.inference.chains import Chain, Options, Saver
 from latentzoo.inference.checkpoints import Checkpoint
+from latentzoo.inference.limits import refuse_beyond_memory
 
 
 def begin_checkpoint(
@@ -26,6 +27,8 @@ def run(model: Any, data: Any, engine: Any, options: Options, checkpoint: Checkp
     def as_fit(chains: list[Chain], ended: str) -> Any:
         return model.fit_type(model, data, engine, options.seed, chains, ended)
 
+    advice = "use fewer chains, topics or states, or less data"
+    refuse_beyond_memory(model.memory_needed(data, engine), "this fit", advice)
     return run_saving(functools.partial(engine.run, model, data), as_fit, options, checkpoint)
 
 

@@ -14,6 +14,11 @@ def _capacity(snapshot_bytes: int) -> int:
     return max(16, budget // max(1, snapshot_bytes) // 2 * 2)
 
 
+def held_bytes(draws: int, snapshot_bytes: int) -> int:
+    """Return the most memory that a chain of this many draws gives to snapshots."""
+    return min(draws, _capacity(snapshot_bytes)) * snapshot_bytes
+
+
 def _stride(draw: int, snapshot_bytes: int) -> int:
     return 1 << (draw // _capacity(snapshot_bytes)).bit_length()
 

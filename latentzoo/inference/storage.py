@@ -15,6 +15,7 @@ from latentzoo._version import __version__
 from latentzoo.data.outputs import PathLike, writing
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import ENGINES
+from latentzoo.inference.netcdf import write_groups
 from latentzoo.inference.protocols import Arrays
 
 FORMAT_VERSION = 1
@@ -65,8 +66,8 @@ def stamp_of(path: Path) -> str | None:
         return None
 
 
-def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a fit, and give it the new file's stamp."""
+def as_groups(fit: Any) -> dict[str, xr.Dataset]:
+    """Return what a file of this fit holds."""
     header = {
         "latentzoo_format": FORMAT_VERSION,
         "latentzoo_version": __version__,
@@ -88,19 +89,14 @@ def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
         )
         groups[group].attrs["sweeps"] = chain.sweeps
         groups |= {f"{group}/{part}": _dataset(getattr(chain, part)) for part in _PARTS}
-    encoding = {
-        group: {
-            name: {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
-            for name, variable in dataset.data_vars.items()
-            if variable.size > 1024
-        }
-        for group, dataset in groups.items()
-    }
-    # HDF5 does not recover from a failed write, so it never meets the disk.
-    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf", encoding=encoding)
+    return groups
+
+
+def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a fit, and give it the new file's stamp."""
     with writing(path, overwrite=overwrite) as file:
-        file.write(content)
-    fit.stamps |= {header["stamp"]}
+        write_groups(groups := as_groups(fit), file)
+    fit.stamps |= {groups["/"].attrs["stamp"]}
 
 
 def read(path: PathLike, kinds: Mapping[str, Any]) -> Any:

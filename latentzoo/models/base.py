@@ -30,7 +30,8 @@ from latentzoo.inference.engines import (
     supports,
 )
 from latentzoo.inference.fit import Fit
-from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.limits import MAX_DRAW_BYTES, Footprint
+from latentzoo.inference.protocols import Arrays, sizes
 from latentzoo.inference.running import begin_checkpoint, run
 
 FitType = TypeVar("FitType", bound=Fit)
@@ -98,6 +99,32 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
     @abstractmethod
     def default_engine(self, data: Any) -> Engine:
         """Return the engine to use on checked data when the caller names none."""
+
+    def footprint(self, data: Any, engine: Any) -> Footprint:
+        """Return the memory that the model's own sampler, EM steps or solver work in."""
+        return Footprint()
+
+    def _drawn(self, engine: Any) -> list[str]:
+        """Return the parameters of which an engine keeps every draw."""
+        return list(self.variables)  # type: ignore[attr-defined]
+
+    def memory_needed(self, data: Any, engine: Any) -> float:
+        """Return about how many bytes a fit will take, beyond the checked data.
+
+        ``benchmarks/memory_estimates.py`` holds the estimates against measured peaks.
+        """
+        model: Any = self
+        size_of, names = sizes(model, data), self._drawn(engine)
+        if getattr(engine, "backend", None) in BACKENDS:
+            names, batch = list(size_of), getattr(engine, "batch_size", None)
+            cost = model.gradient_cost(data) * (min(1, batch / len(data)) if batch else 1)
+            work = Footprint(100 * sum(size_of.values()), each_worker=48 * cost)
+        else:
+            work = self.footprint(data, engine)
+        draws = getattr(engine, "draws", 1) * getattr(engine, "chains", 1)
+        # Engines refuse or thin draws beyond their limit. Gathering them makes a second copy.
+        kept = 2 * min(8 * draws * sum(size_of[name] for name in names), MAX_DRAW_BYTES)
+        return work.total(engine) + kept + 20 * sum(size_of.values())
 
     def fit(
         self,

@@ -10,6 +10,7 @@ from scipy import sparse
 from latentzoo.data import Corpus
 from latentzoo.data.checks import settle, whole_number
 from latentzoo.inference.engines import Direct, Engine
+from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels
 from latentzoo.models.base import Model
 from latentzoo.models.topics.documents import DocumentFit, TopicTables, unit_rows
@@ -114,6 +115,13 @@ class TFIDF(Model[Any]):
         """Return `Direct`."""
         return Direct(draws=1)
 
+    def _drawn(self, engine: Any) -> list[str]:
+        return []
+
+    def footprint(self, data: Corpus, engine: Any) -> Footprint:
+        """Return the memory for the sparse matrix."""
+        return Footprint(40 * data.num_tokens)
+
     def posterior(
         self, data: Corpus, draws: int, rng: np.random.Generator
     ) -> tuple[Arrays, Arrays]:
@@ -160,6 +168,12 @@ class LSA(TFIDF):
         """Return the components' numbers, the vocabulary and the document ids."""
         return corpus_coords(data, self.num_components)
 
+    def footprint(self, data: Corpus, engine: Any) -> Footprint:
+        """Return the memory for the matrix and its decomposition."""
+        shape, size = (len(data), len(data.vocabulary)), self.num_components
+        work = 32 * shape[0] * shape[1] if _is_dense(shape, size) else 12 * sum(shape) * size
+        return Footprint(super().footprint(data, engine).shared + work)
+
     def posterior(
         self, data: Corpus, draws: int, rng: np.random.Generator
     ) -> tuple[Arrays, Arrays]:
@@ -180,11 +194,15 @@ class LSA(TFIDF):
         return {name: value[None] for name, value in params.items()}, {}
 
 
+def _is_dense(shape: tuple[int, ...], size: int) -> bool:
+    return 2 * size + 2 >= min(shape) or shape[0] * shape[1] <= 10**5
+
+
 def _decompose(matrix: sparse.csr_array, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the largest singular values, and their right vectors. No seed affects them."""
     from scipy.sparse.linalg import svds
 
-    if 2 * size + 2 >= min(matrix.shape) or np.prod(matrix.shape) <= 10**5:
+    if _is_dense(matrix.shape, size):
         _, values, vectors = np.linalg.svd(matrix.toarray(), full_matrices=False)
     else:
         start = np.random.default_rng(0).uniform(-1, 1, min(matrix.shape))

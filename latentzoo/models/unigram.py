@@ -57,6 +57,7 @@ class UnigramMixture(TopicModel):
     alpha: float = 1.0
     eta: Any = None
 
+    token_bytes: ClassVar[int] = 80
     own_variables: ClassVar[dict[str, tuple[str, ...]]] = {"weights": ("topic",)}
 
     def __post_init__(self) -> None:

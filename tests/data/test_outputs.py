@@ -49,7 +49,9 @@ def test_a_killed_writers_file_is_removed_but_not_a_live_ones(tmp_path):
     assert [one.read_bytes() for one in tmp_path.iterdir()] == [b"slow"]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("", "a folder"), ("new/", "a folder"), ("a/b", "exist")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("", "a folder"), ("new/", "a folder"), ("a/b", "exist")]
+)
 def test_a_bad_path_is_refused(name, cause, tmp_path):
     with pytest.raises(OSError, match=cause):
         check_writable(f"{tmp_path}/{name}", overwrite=True)
@@ -58,7 +60,9 @@ def test_a_bad_path_is_refused(name, cause, tmp_path):
 @given(st.lists(st.text("=+-@\t\r\n ,\"'a1한", min_size=1), min_size=2, max_size=6))
 def test_csv_keeps_every_text_and_none_can_run(words):
     heading, *cells = words
-    table = pd.DataFrame({heading: pd.Categorical(cells), "number": -1.5}, pd.Index(cells, name="x"))
+    table = pd.DataFrame(
+        {heading: pd.Categorical(cells), "number": -1.5}, pd.Index(cells, name="x")
+    )
     with contextlib.redirect_stdout(io.StringIO()) as output:
         lz.write_csv(table)
     rows = list(csv.reader(io.StringIO(output.getvalue(), newline="")))

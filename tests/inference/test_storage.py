@@ -1,7 +1,4 @@
-from pathlib import Path
-
 import h5netcdf
-import numpy as np
 import pytest
 import xarray as xr
 
@@ -36,15 +33,23 @@ def test_words_and_priors_of_every_kind_survive(tmp_path):
     assert loaded.data.same_as(corpus)
 
 
-def test_a_failed_save_keeps_the_earlier_file(text_fit, saved, monkeypatch):
-    def fill_the_disk(descriptor):
-        raise OSError("no space left")
-
-    before = saved.read_bytes()
-    monkeypatch.setattr("os.fsync", fill_the_disk)
-    with pytest.raises(OSError, match="no space"):
-        text_fit.save(saved, overwrite=True)
+@pytest.mark.parametrize("room", [100, 30_000])
+def test_a_full_disk_keeps_the_earlier_file(text_fit, saved, room):
+    resource = pytest.importorskip("resource")
+    before, limits = saved.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            text_fit.save(saved, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+def test_a_file_is_not_replaced_unasked(text_fit, saved):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        text_fit.save(saved, data=False)
+    assert lz.load(saved).has_data
 
 
 @pytest.mark.parametrize(
@@ -71,28 +76,3 @@ def test_a_truncated_or_foreign_file_is_refused(saved):
         spoil()
         with pytest.raises(ValueError, match="damaged, or not a saved fit"):
             lz.load(saved)
-
-
-def test_format_1_still_opens_and_resumes():
-    fit = lz.load(Path(__file__).parents[1] / "fixtures" / "lda-format-1.nc")
-    with xr.open_dataset(
-        Path(__file__).parents[1] / "fixtures" / "lda-format-1.nc", group="params"
-    ) as params:
-        xr.testing.assert_allclose(fit.params, params)
-    assert fit.top_words(1)["word"].tolist() == ["bonds", "cats"]
-    assert np.argmax(fit.transform("A cat")) == 1
-    assert fit.resume(draws=5).to_arviz().posterior.sizes["draw"] == 25
-
-
-@pytest.mark.parametrize(
-    ("name", "score"),
-    [("hmm", -15.607412302), ("markov-chain", -5.703782475), ("gaussian-mixture", -12.539926617)],
-)
-def test_format_1_of_the_sequence_models_still_opens(name, score):
-    path = Path(__file__).parents[1] / "fixtures" / f"{name}-format-1.nc"
-    fit = lz.load(path)
-    with xr.open_dataset(path, group="params") as params:
-        xr.testing.assert_allclose(fit.params, params)
-    assert fit.score() == pytest.approx(score)
-    if name == "hmm":
-        assert str(fit.resume(draws=2).forecast().index[0]) == "2020-09"

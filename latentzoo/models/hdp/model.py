@@ -62,6 +62,7 @@ class HDP(TopicModel):
     eta: Any = None
     room: int = dataclasses.field(default=0, repr=False, compare=False)  # in a fit's arrays
 
+    token_bytes: ClassVar[int] = 70
     fit_type: ClassVar[type] = HDPFit
     own_variables: ClassVar[dict[str, tuple[str, ...]]] = {
         "base_weights": ("topic",),

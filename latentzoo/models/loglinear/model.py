@@ -16,6 +16,7 @@ from latentzoo.data.columns import as_symbols
 from latentzoo.data.examples import as_classes
 from latentzoo.inference.engines import MAP, Engine
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Selection
 from latentzoo.models.base import Model, Simulation, brief_repr
 from latentzoo.models.loglinear.scales import Scales
@@ -213,6 +214,11 @@ class LogLinear(Model[FitType]):
     def default_engine(self, data: Examples) -> Engine:
         """Return `MAP`, which on a large problem stops a little sooner."""
         return MAP(tolerance=1e-8) if len(data.features) * len(self.classes) > 10**5 else MAP()
+
+    def footprint(self, data: Examples, engine: Any) -> Footprint:
+        """Return the memory for L-BFGS's copies of the weights, the scores and the features."""
+        size = len(self.classes)
+        return Footprint((140 * len(data.features) + 24 * len(data)) * size + 40 * data.matrix.nnz)
 
     def objective(self, data: Examples, init: Arrays | None) -> Any:
         """Build the log posterior density."""

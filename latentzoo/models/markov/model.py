@@ -17,6 +17,7 @@ from latentzoo.data.checks import sequence_lengths, settle, whole_number
 from latentzoo.data.columns import as_symbols
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import Direct, Engine, Given
+from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Selection
 from latentzoo.models import discrepancies
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
@@ -290,6 +291,10 @@ class MarkovChain(Model[MarkovFit]):
         """Return `Direct`, with as many draws as fit in 32 MiB."""
         size = len(self.states) * (len(self._all) if self.is_dense else 1)
         return Direct(draws=min(Direct.draws, max(1, 2**22 // size)))
+
+    def footprint(self, data: Sequences, engine: Any) -> Footprint:
+        """Return the memory for each step's history, and for numbering those."""
+        return Footprint(data.num_steps * (100 + 12 * self.order))
 
     def posterior(
         self, data: Sequences, draws: int, rng: np.random.Generator

@@ -14,8 +14,10 @@ from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice
 from latentzoo.data.columns import Symbols, as_symbols, encode
 from latentzoo.inference.chains import Chain, row
-from latentzoo.inference.engines import EM, NUTS, VI, Engine, Gibbs, Given
+from latentzoo.inference.engines import EM, NUTS, VI, Direct, Engine, Gibbs, Given
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.kernels.tables import SHARED_ROWS
+from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Sampler, Selection
 from latentzoo.inference.relabel import best_order, reorder
 from latentzoo.models import discrepancies
@@ -29,6 +31,7 @@ from latentzoo.models.states.samplers import BlockedSampler
 
 MAX_STATES = 1000
 MAX_CELLS = 2**29  # steps times states; a fit holds about three such tables, 12 GiB
+_CELL_BYTES, _SHARED_CELL_BYTES = 28, 8
 _FEATURES = ("feature", "other_feature")
 _MOST_MONITORED, _PROBED = 2500, 12
 
@@ -322,6 +325,17 @@ class StateModel(Model[FitType]):
     def default_engine(self, data: Sequences) -> Engine:
         """Return `EM`."""
         return EM()
+
+    def footprint(self, data: Sequences, engine: Any) -> Footprint:
+        """Return the memory for copies of the values, and for tables of steps by states."""
+        steps, values = data.num_steps, data.values.size
+        if isinstance(engine, Direct):
+            return Footprint(40 * steps)
+        # Steps with the same small whole number share a row of most tables.
+        few = self.emission.discrete and values == steps and data.states is None
+        few = few and np.nanmax(data.values) < SHARED_ROWS - 1
+        cells = steps * self.size * (_SHARED_CELL_BYTES if few else _CELL_BYTES)
+        return Footprint(8 * values, 8 * steps, cells + 16 * values)
 
     def climber(self, data: Sequences, map: bool, init: Arrays | None) -> BaumWelch:
         """Build the EM steps."""

@@ -14,10 +14,12 @@ from scipy.special import xlogy
 from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.coding import check_size
 from latentzoo.data.corpus import Corpus, as_corpus
-from latentzoo.inference.engines import Engine, Gibbs
+from latentzoo.inference.engines import Direct, Engine, Gibbs
 from latentzoo.inference.fit import MINOR
 from latentzoo.inference.kernels.fold_in import fold_in
+from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Selection
+from latentzoo.inference.snapshots import held_bytes
 from latentzoo.models import discrepancies, priors
 from latentzoo.models.base import Model, Simulation, resolve_seed
 from latentzoo.models.dirichlet import choose, dirichlet_draws, log_polya
@@ -28,6 +30,7 @@ from latentzoo.models.topics.heldout import Bags
 from latentzoo.models.topics.sampler import SMALL_CORPUS
 
 MAX_TOPICS = 10_000
+_USUAL_ROOM = 256  # for topics, in a sampler that makes its own
 _PROBE_DOCS, _PROBE_WORDS = 8, 16
 
 
@@ -54,6 +57,7 @@ class TopicModel(Model[TopicFit]):
 
     data_type: ClassVar[type] = Corpus
     fit_type: ClassVar[type] = TopicFit
+    token_bytes: ClassVar[int] = 28  # that its Gibbs chains share
     own_variables: ClassVar[dict[str, tuple[str, ...]]] = {}
 
     @abstractmethod
@@ -212,6 +216,22 @@ class TopicModel(Model[TopicFit]):
     def default_engine(self, data: Corpus) -> Engine:
         """Return `Gibbs`, thinned on a small corpus, where sweeps cost less than keeping draws."""
         return Gibbs(thin=5 if data.num_tokens <= SMALL_CORPUS else 1)
+
+    def _drawn(self, engine: Any) -> list[str]:
+        return self.monitored
+
+    def footprint(self, data: Corpus, engine: Any) -> Footprint:
+        """Return the memory for the tokens, and for tables of documents and words by topics."""
+        tokens, items = data.num_tokens, len(data) + len(data.vocabulary)
+        if isinstance(engine, Direct):
+            return Footprint(8 * tokens)
+        if not isinstance(engine, Gibbs):
+            table, tempered = 8 * items * self.most_topics, getattr(engine, "tempered", False)
+            tables = 4.5 if tempered else 3 if hasattr(engine, "restarts") else 5
+            return Footprint((105 if tempered else 50) * tokens, each_worker=tables * table)
+        cells = items * (len(self.topic_groups()) or _USUAL_ROOM)
+        snapshots = held_bytes(engine.draws, tokens * (1 + (self.most_topics > 256)))
+        return Footprint(self.token_bytes * tokens, 8 * (tokens + cells) + snapshots, 18 * tokens)
 
     def conditional(self, data: Corpus, name: str, select: Selection) -> conditionals.Conditional:
         """Return a function that draws `topic_word` or `doc_topic`."""

@@ -1,0 +1,62 @@
+"""Stream groups of arrays into an open file as netCDF, and fail cleanly if the disk does.
+
+HDF5 does not recover from an exception in a write: it can take the whole process down.
+"""
+
+import io
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, BinaryIO
+
+import xarray as xr
+
+_COMPRESSED = {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
+
+
+class _Unfailing(io.RawIOBase):
+    """A file that carries on in memory after a write fails, and keeps the `error`."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.error = file, None
+
+    def _change(self, name: str, argument: Any) -> int:
+        position = self._file.tell()
+        try:
+            return getattr(self._file, name)(argument)
+        except OSError as error:
+            self._file.seek(0)
+            self._file, self.error = io.BytesIO(self._file.read()), error  # type: ignore[assignment]
+            self._file.seek(position)
+            return getattr(self._file, name)(argument)
+
+    def write(self, data: Any) -> int:
+        done, view = 0, memoryview(data).cast("B")
+        while done < len(view):
+            done += self._change("write", view[done:])
+        return done
+
+    def truncate(self, size: int | None = None) -> int:
+        return self._change("truncate", size)
+
+    def readinto(self, buffer: Any) -> int:
+        return self._file.readinto(buffer)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+
+def write_groups(groups: Mapping[str, xr.Dataset], file: BinaryIO) -> None:
+    """Write datasets under their paths, with the large arrays compressed and checksummed."""
+    encoding = {
+        group: {name: _COMPRESSED for name, array in dataset.data_vars.items() if array.size > 1024}
+        for group, dataset in groups.items()
+    }
+    with (
+        io.FileIO(file.fileno(), "r+", closefd=False) as unbuffered,
+        ThreadPoolExecutor(1) as aside,
+    ):
+        tree, target = xr.DataTree.from_dict(groups), _Unfailing(unbuffered)
+        # Ctrl-C is an exception too, and only the main thread gets it.
+        aside.submit(tree.to_netcdf, target, engine="h5netcdf", encoding=encoding).result()
+    if target.error:
+        raise target.error

@@ -1,0 +1,50 @@
+"""Fits that were saved earlier, under either Python."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import latentzoo as lz
+from latentzoo.inference import storage
+
+FOLDER = Path(__file__).parents[1] / "fixtures"
+EXPECTED = {
+    name: numbers
+    for python in ("3.11", "3.13")
+    for name, numbers in json.loads((FOLDER / f"python-{python}.json").read_text()).items()
+}
+result = runpy.run_path(str(FOLDER / "make.py"))["result"]
+
+
+def test_every_model_has_one():
+    exported = (getattr(lz, name) for name in lz.__all__)
+    models = {
+        x.__name__.lower() for x in exported if isinstance(x, type) and issubclass(x, lz.Model)
+    }
+    assert models - {"model"} <= {name.replace("-", "") for name in EXPECTED}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_it_loads_whole_and_gives_what_it_gave(name):
+    fit = lz.load(path := FOLDER / f"{name}-format-1.nc")
+    np.testing.assert_allclose(result(fit), EXPECTED[name], rtol=1e-6, atol=1e-9)
+    with xr.open_datatree(path) as stored:
+        again = storage.as_groups(fit)
+        assert again.keys() == set(stored.groups) - {"/chains"}
+        for group, dataset in again.items():
+            xr.testing.assert_allclose(dataset, stored[group].to_dataset())
+            for attribute in stored[group].attrs.keys() - {"stamp", "latentzoo_version"}:
+                assert dataset.attrs[attribute] == stored[group].attrs[attribute]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["lda", "hdp", "unigram-mixture", "hmm", "hdp-hmm"])
+def test_a_gibbs_fit_resumes(name):
+    fit = lz.load(FOLDER / f"{name}-format-1.nc")
+    before, after = (one.sample_stats["lp"].values for one in (fit, fit.resume(draws=3)))
+    np.testing.assert_array_equal(after[:, :-3], before)
+    assert np.isfinite(after).all()
