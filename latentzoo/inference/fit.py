@@ -22,7 +22,7 @@ from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import NO_DATA, Draws
 from latentzoo.inference.engines import EM, MAP, VI, Direct, Engine, Gibbs, Given
-from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.protocols import Arrays, sizes
 from latentzoo.inference.relabel import align_chains, match, reorder
 from latentzoo.inference.running import begin_checkpoint, run
 from latentzoo.inference.tidy import long_table
@@ -32,6 +32,7 @@ _INTERVAL_DRAWS = 1000
 _KEPT_STATE = ("history", "restarts", "elbo", "temperature", "stick_order")  # not about the data
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
 MINOR = 0.01  # the share of the data below which a label that may go unused is not judged
+_MOST_HANDED_OVER = 10_000  # numbers in a draw
 
 
 class Fit(Displayed):
@@ -354,11 +355,14 @@ class Fit(Displayed):
         Parameters
         ----------
         var_names : list of str, optional
-            By default every parameter if their draws fit in 256 MiB, or else the small ones and
-            the family's summaries, such as top words. Up to 1 GiB is returned on request.
+            By default every parameter if they hold at most 10,000 numbers and their draws fit in
+            256 MiB, or else the small ones and the family's summaries, such as top words. Up to
+            1 GiB is returned on request.
         log_likelihood, posterior_predictive : bool
             Add these groups, which hold a number for each observation, and ``observed_data``.
             For sequences, ``log_likelihood="sequence"`` gives one for each sequence instead.
+            A topic model gives one for each document, with its proportions integrated out, and
+            with ``log_likelihood="token"`` one for each token given them.
         max_draws : int, optional
             Thin each chain to at most this many draws.
         """
@@ -380,7 +384,7 @@ class Fit(Displayed):
             if posterior_predictive:
                 groups["posterior_predictive"] = self._posterior_predictive(full)
             posterior = full[list(names or everything)]
-        elif names or not self.has_data or self.draws.all_fit_in_memory:
+        elif names or not self.has_data or self._is_small():
             posterior = self.draws.get(names or everything, max_draws=max_draws)
         else:
             posterior = self._headline_draws(max_draws)
@@ -388,6 +392,11 @@ class Fit(Displayed):
         if self.sample_stats.data_vars:
             groups["sample_stats"] = self.sample_stats.sel(draw=posterior["draw"])
         return inference_data(groups)
+
+    def _is_small(self) -> bool:
+        """Tell whether ArviZ, which takes milliseconds over each number, can be given them all."""
+        few = sum(sizes(self.model, self.data).values()) <= _MOST_HANDED_OVER
+        return (few or self.draws.count == 1) and self.draws.all_fit_in_memory
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
         return self.draws.get(self.model.monitored, max_draws=max_draws)

@@ -183,7 +183,11 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
         """
         from latentzoo.plots import plates
 
-        return plates.plate_diagram(self, data, y, backend)
+        return plates.plate_diagram(self._declarable(), data, y, backend)
+
+    def _declarable(self) -> Self:
+        """Return this model, or if a PPL cannot declare it, the nearest one that it can."""
+        return self
 
 
 def brief_repr(value: Any, always: tuple[str, ...] = ()) -> str:

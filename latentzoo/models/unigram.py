@@ -130,6 +130,13 @@ class UnigramMixture(TopicModel):
             clusters.log_joints(matrix, params["weights"], params["topic_word"][:, used]), 1
         )
 
+    def doc_log_likelihoods(
+        self, data: Corpus, draws: Arrays, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return (draw, doc) log probabilities of the words, with the topic summed out exactly."""
+        matrix, pairs = data.to_matrix(), zip(draws["weights"], draws["topic_word"], strict=True)
+        return np.array([logsumexp(clusters.log_joints(matrix, *pair), axis=1) for pair in pairs])
+
     def derive(self, data: Corpus, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Draw the documents' topics, which the declarations sum out."""
         matrix, docs = data.to_matrix(), np.arange(len(data))

@@ -27,10 +27,12 @@ def plate_diagram(model: Any, data: Any, y: Any, backend: str) -> Any:
     if backend == "numpyro":
         import numpyro
 
-        return numpyro.render_model(model.to_numpyro(data), render_distributions=True)
-    import pymc as pm
+        graph = numpyro.render_model(model.to_numpyro(data), render_distributions=True)
+    else:
+        import pymc as pm
 
-    graph = pm.model_to_graphviz(model.to_pymc(data))
-    if is_example:
-        graph.attr(label="Sizes are those of a small example.", fontsize="10")
+        graph = pm.model_to_graphviz(model.to_pymc(data))
+        if is_example:
+            graph.attr(label="Sizes are those of a small example.", fontsize="10")
+    graph.attr(rankdir="LR")  # downward arrows would cross the plates' labels
     return graph

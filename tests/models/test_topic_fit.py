@@ -120,7 +120,7 @@ def test_perplexity_scores_only_words_it_has_not_seen():
 
 
 def test_pointwise_groups_belong_to_the_posterior_draws(toy_gibbs):
-    data = toy_gibbs.to_arviz(log_likelihood=True, posterior_predictive=True, max_draws=250)
+    data = toy_gibbs.to_arviz(log_likelihood="token", posterior_predictive=True, max_draws=250)
     corpus, posterior = toy_gibbs.data, data.posterior
     probabilities = posterior["doc_topic"].values @ posterior["topic_word"].values
     expected = np.log(probabilities[..., corpus.docs, corpus.words])
@@ -142,12 +142,12 @@ def test_pointwise_groups_belong_to_the_posterior_draws(toy_gibbs):
 
 def test_a_large_fit_hands_over_summaries_and_the_rest_on_request(large_fit):
     posterior = large_fit.to_arviz().posterior
-    assert set(posterior.data_vars) == {"alpha", "topic_weights", "top_word_probs"}
-    top = large_fit.top_words()
+    assert set(posterior.data_vars) == {"alpha_sum", "topic_weights", "top_word_probs"}
+    top = large_fit.top_words(4)[:-1]
     labels = [f"{topic}: {word}" for topic, word in zip(top["topic"], top["word"], strict=True)]
     assert posterior["top_word"].values.tolist() == labels
     assert posterior.sizes["draw"] == 110
-    assert len(arviz().summary(large_fit.to_arviz())) == 8 + 8 + 80
+    assert len(arviz().summary(large_fit.to_arviz())) == 1 + 8 + 31
     assert large_fit.to_arviz("alpha").posterior.sizes["draw"] == 220
     np.testing.assert_allclose(
         large_fit.to_arviz("topic_word", max_draws=2).posterior["topic_word"].sum("word"), 1

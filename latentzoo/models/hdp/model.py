@@ -122,6 +122,9 @@ class HDP(TopicModel):
         if size > self.most_topics:
             raise ValueError(f"init has {size} topics, but there is room for {self.most_topics}")
 
+    def _declarable(self) -> Self:
+        return self if self.max_topics else dataclasses.replace(self, max_topics=20, room=0)
+
     def _truncation(self) -> int:
         if self.max_topics is None:
             raise ValueError("NumPyro and PyMC need a truncation: HDP(max_topics=...)")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INTERVAL_DRAWS = 1000
+_MOST_PANELS = 40  # ArviZ 1's plot_trace gives each number a panel, and refuses to draw more
 
 
 def _topic_map(topic_word: Any) -> np.ndarray:
@@ -34,6 +35,8 @@ def _topic_map(topic_word: Any) -> np.ndarray:
 
 class TopicFit(TopicTables):
     """A fitted topic model."""
+
+    _units: ClassVar[tuple[str, ...]] = ("document", "token")
 
     def _word_draws(self, num_words: int) -> xr.DataArray:
         words = self._top_word_positions(self._all_params, num_words)
@@ -201,14 +204,28 @@ class TopicFit(TopicTables):
         return plots.stability(self, topics)
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
-        select = {"word": self._top_word_positions(self._all_params, 10)}
+        """Return the scalars, the shares, and as many top words as a trace plot has room for."""
+        size, variables = self.params.sizes["topic"], self.model.variables
+        names = [name for name, dims in variables.items() if not dims or name == "topic_weights"]
+        totalled = ["alpha"] * (variables.get("alpha") == ("topic",))
+        room = _MOST_PANELS - size - (len(names) - 1) - len(totalled)
+        count = min(room, 10 * size) if room > 0 else size
+        select = {"word": self._top_word_positions(self._all_params, -(-count // size))}
         most = max(1, 2**25 // (select["word"].size * len(self.chains)))
-        names = [*self.model.monitored, "topic_word"]
-        draws = self._only_shown(self.draws.get(names, select, max_draws=max_draws or most))
-        labels = [f"{k}: {word}" for k, row in enumerate(draws["word"].values) for word in row]
-        values = draws["topic_word"].values.reshape(draws.sizes["chain"], draws.sizes["draw"], -1)
-        summary = draws.drop_vars(["topic_word", "word"]).assign_coords(top_word=labels)
-        return summary.assign(top_word_probs=(("chain", "draw", "top_word"), values))
+        draws = self.draws.get(
+            [*names, *totalled, "topic_word"], select, max_draws=max_draws or most
+        )
+        draws = self._only_shown(draws)
+        # Every topic gets its first word before any gets a second.
+        ranks, topics = np.indices(draws["word"].shape[::-1]).reshape(2, -1)[:, :count]
+        topics, ranks = np.array(sorted(zip(topics, ranks, strict=True))).T
+        words = draws["word"].values[topics, ranks]
+        labels = [f"{topic}: {word}" for topic, word in zip(topics, words, strict=True)]
+        summary = draws[names].assign(
+            {f"{name}_sum": draws[name].sum("topic") for name in totalled}
+        )
+        probs = ("chain", "draw", "top_word"), draws["topic_word"].values[..., topics, ranks]
+        return summary.assign_coords(top_word=labels).assign(top_word_probs=probs)
 
     def _observed(self) -> xr.Dataset:
         tokens = np.arange(self.data.num_tokens)
@@ -229,6 +246,12 @@ class TopicFit(TopicTables):
 
     def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         data = self.data
+        if unit != "token":
+            arrays = {name: np.concatenate(draws[name].values) for name in self.model.variables}
+            logs = self.model.doc_log_likelihoods(data, arrays, np.random.default_rng(self.seed))
+            coords = {dim: draws[dim] for dim in ("chain", "draw", "doc")}
+            shape = [len(labels) for labels in coords.values()]
+            return xr.Dataset({"words": (list(coords), logs.reshape(shape))}, coords)
         dense = admixture.is_dense(len(data), len(data.vocabulary), data.num_tokens)
         tokens: dict[str, Any] = {"docs": data.docs.astype(np.int64), "words": data.words}
         score = partial(admixture.log_probabilities, np, **tokens, dense=dense)

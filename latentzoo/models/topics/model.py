@@ -14,6 +14,7 @@ from scipy.special import xlogy
 from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.coding import check_size
 from latentzoo.data.corpus import Corpus, as_corpus
+from latentzoo.inference.chains import row
 from latentzoo.inference.engines import Direct, Engine, Gibbs
 from latentzoo.inference.fit import MINOR
 from latentzoo.inference.kernels.fold_in import fold_in
@@ -24,7 +25,7 @@ from latentzoo.models import discrepancies, priors
 from latentzoo.models.base import Model, Simulation, resolve_seed
 from latentzoo.models.dirichlet import choose, dirichlet_draws, log_polya
 from latentzoo.models.priors import Gamma
-from latentzoo.models.topics import admixture, conditionals, starts
+from latentzoo.models.topics import admixture, conditionals, evidence, starts
 from latentzoo.models.topics.fit import TopicFit
 from latentzoo.models.topics.heldout import Bags
 from latentzoo.models.topics.sampler import SMALL_CORPUS
@@ -245,6 +246,14 @@ class TopicModel(Model[TopicFit]):
     def proportions(self, params: Arrays, bags: Bags) -> np.ndarray:
         """Return the posterior mean of `doc_topic` for new documents, given the rest."""
         return fold_in(params["topic_word"], self.doc_prior(params), *bags)
+
+    def doc_log_likelihoods(
+        self, data: Corpus, draws: Arrays, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return (draw, doc) log probabilities of the words, with `doc_topic` integrated out."""
+        fixed = {str(name): array.values for name, array in self.constants().items()}
+        prior = [self.doc_prior(fixed | row(draws, n)) for n in range(len(draws["topic_word"]))]
+        return evidence.log_probabilities(data, draws["topic_word"], np.array(prior, float), rng)
 
     def gradient_cost(self, data: Corpus) -> int:
         """Return the number of tokens times the number of topics."""
