@@ -1,11 +1,13 @@
 import os
 import signal
+import warnings
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import latentzoo as lz
+from latentzoo.inference.compat import arviz
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -64,6 +66,30 @@ def large():
 @pytest.fixture(scope="session")
 def large_fit(large):
     return lz.LDA(8).fit(large.data, lz.Gibbs(draws=220, warmup=200, chains=2), seed=0)
+
+
+@pytest.fixture
+def works_in_arviz():
+    """Return a check of ArviZ's summary, plots, loo and compare on a result with every group."""
+    from matplotlib import pyplot
+
+    def check(result):
+        az, posterior = arviz(), result.posterior.data_vars.values()
+        assert len(az.summary(result, kind="stats")) == sum(x[0, 0].size for x in posterior)
+        az.plot_trace(result, var_names=[min(posterior, key=lambda x: x.size).name])
+        if az.__version__.startswith("0."):
+            az.plot_ppc(result, num_pp_samples=3)
+        else:
+            az.plot_ppc_dist(result, kind="ecdf", num_samples=3)
+        assert [pyplot.figure(n).axes[0].has_data() for n in pyplot.get_fignums()] == [True] * 2
+        worse = result.copy()
+        worse["log_likelihood"] = result.log_likelihood - 1
+        assert list(az.compare({"worse": worse, "own": result}).index) == ["own", "worse"]
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Estimated shape parameter")  # the fits are short
+        yield check
+    pyplot.close("all")
 
 
 @pytest.fixture

@@ -20,4 +20,7 @@ def inference_data(groups: dict[str, xr.Dataset]) -> Any:
     az = arviz()
     if az.__version__.startswith("0."):
         return az.InferenceData(**groups)
+    posterior = groups["posterior"]
+    if "label" in posterior.dims:  # a name that ArviZ 1's summary takes for a dimension of its own
+        groups = groups | {"posterior": posterior.rename(label="category")}
     return xr.DataTree.from_dict(groups)

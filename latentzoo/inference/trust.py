@@ -17,16 +17,13 @@ def describe(fit: Any) -> str:
     """Return what was fitted, how the run ended, and what can be trusted."""
     if isinstance(fit.engine, Given):
         return f"{fit.model!r}, with given parameters"
-    ending, advice = ending_and_advice(fit)
-    return (
-        f"{fit.model!r}\n  data:   {fit.describe_data()}\n"
-        f"  engine: {fit.engine!r}, seed {fit.seed}\n"
-        f"  ended:  {ending}\n{textwrap.fill(advice, 88)}"
-    )
+    facts, advice = facts_and_advice(fit)
+    lines = (f"  {name + ':':8}{fact}" for name, fact in facts.items())
+    return "\n".join([repr(fit.model), *lines, textwrap.fill(advice, 88)])
 
 
-def ending_and_advice(fit: Any) -> tuple[str, str]:
-    """Return how an engine's run ended, and what can be trusted."""
+def facts_and_advice(fit: Any) -> tuple[dict[str, str], str]:
+    """Return an engine's data, settings and ending, and what can be trusted."""
     if isinstance(fit.engine, EM | MAP):
         ending, advice = f"{fit.ended} after {len(fit.history) - 1:,} iterations", _maximised(fit)
     elif isinstance(fit.engine, Direct):
@@ -36,7 +33,8 @@ def ending_and_advice(fit: Any) -> tuple[str, str]:
     else:
         chains = f"{len(fit.chains)} chain{'s' * (len(fit.chains) > 1)}"
         ending, advice = f"{fit.ended}, with {chains} of {_taken(fit):,} draws", _sampled(fit)
-    return ending, advice
+    data = fit.describe_data()
+    return {"data": data, "engine": f"{fit.engine!r}, seed {fit.seed}", "ended": ending}, advice
 
 
 def _taken(fit: Any) -> int:

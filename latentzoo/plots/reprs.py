@@ -12,7 +12,7 @@ from markupsafe import Markup
 from latentzoo.data import Corpus, Examples, Sequences
 from latentzoo.inference import Fit
 from latentzoo.inference.engines import EM, MAP, NUTS, VI, Direct, Gibbs, Given, supports
-from latentzoo.inference.trust import ending_and_advice
+from latentzoo.inference.trust import facts_and_advice
 from latentzoo.models.base import Model, Simulation
 from latentzoo.models.loglinear.fit import ClassifierFit
 from latentzoo.models.markov.fit import MarkovFit
@@ -102,9 +102,7 @@ def _(model: Model[Any]) -> str:
 def _(fit: Fit) -> str:
     if isinstance(fit.engine, Given):
         return card(repr(fit), _results(fit))
-    ending, advice = ending_and_advice(fit)
-    data = fit.data if fit.has_data else fit.describe_data()
-    known = {"data": data, "engine": f"{fit.engine!r}, seed {fit.seed}", "ended": ending}
+    known, advice = facts_and_advice(fit)
     notes = map(paragraph, (advice, fit._note()))
     return card(repr(fit.model), facts(known), *notes, _results(fit))
 

@@ -54,6 +54,9 @@ def test_eight_topics_are_found_from_any_number(start):
     )
     assert 7 <= (fit.params["topic_weights"] > 0.01).sum() <= 9
     assert fit.num_topics(min_share=0.01).loc[7:9].sum() > 0.9
+    for axes, share in zip(fit.plot_num_topics().axes, [0, 0.01], strict=True):
+        bars = {round(bar.get_center()[0]): bar.get_height() for bar in axes.patches}
+        assert bars == fit.num_topics(share).to_dict()
     assert len(fit.topics()) < 16 < len(fit.model.topic_groups())
     assert lz.recover(fit, simulation).verdict == "recovered"
     assert "truncation" not in repr(fit)

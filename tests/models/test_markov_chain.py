@@ -149,10 +149,12 @@ def test_nuts_agrees_with_the_closed_form(backend):
     assert abs(each.mean() - exact.probability([0, 1, 1])) < 4 * error
 
 
-def test_pointwise_log_likelihoods_are_given_all_the_others():
+def test_pointwise_log_likelihoods_are_given_all_the_others(works_in_arviz):
     data = [[0, 1, 1, 2, 0], [2, 1]]
     fit = lz.MarkovChain(2).fit(data, lz.Direct(draws=2), seed=0)
-    result = fit.to_arviz(log_likelihood=True, posterior_predictive=True)
+    groups = {"log_likelihood": True, "posterior_predictive": True}
+    result = fit.to_arviz(**groups)
+    works_in_arviz(lz.MarkovChain().fit([*"abcab"] * 6, seed=0).to_arviz(**groups, max_draws=60))
     point = fit.model.with_params(
         **{name: result.posterior[name].values[0, 1] for name in fit.params}
     )

@@ -23,7 +23,7 @@ def future_index(index: pd.Index | None, steps: int) -> pd.Index:
     ahead = np.arange(1, steps + 1)
     times = None if index is None else index.get_level_values(-1)
     if isinstance(times, pd.DatetimeIndex):
-        if freq := times.freq or (times.inferred_freq if len(times) > 2 else None):
+        if freq := times.freq or pd.DatetimeIndex(times, freq="infer").freq:
             return pd.date_range(times[-1], periods=steps + 1, freq=freq, name=times.name)[1:]
     elif isinstance(times, pd.PeriodIndex):
         return pd.period_range(times[-1] + 1, periods=steps, name=times.name)

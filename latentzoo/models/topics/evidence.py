@@ -71,7 +71,7 @@ def log_probabilities(
     step, logs = max(1, _BATCH_NUMBERS // (size * PARTICLES)), np.empty((draws, len(corpus)))
     with monitor("Likelihood", len(corpus), "document", None) as watch:
         for doc, words in enumerate(np.split(corpus.words, corpus.offsets[1:-1])):
-            words = rng.permutation(words)  # a run of one word would mislead the filter
+            words = words[rng.permutation(len(words))]  # a run of one word misleads the filter
             for part in (slice(start, start + step) for start in range(0, draws, step)):
                 emissions = topic_word[part][..., words].T.astype(float)
                 logs[part, doc] = _document(emissions, prior[part].T, particles, rng)

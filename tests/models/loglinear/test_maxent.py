@@ -100,7 +100,7 @@ def test_texts_are_prepared_the_same_way_after_loading(texts, tmp_path):
     assert fit.top_features(1)["feature"][1] == "kittens"
 
 
-def test_the_posterior_surrounds_the_maximum_and_the_truth():
+def test_the_posterior_surrounds_the_maximum_and_the_truth(works_in_arviz):
     model = lz.MaxEnt(intercept_scale=1)
     simulation = model.simulate(600, num_features=2, seed=0)
     fit = model.fit(simulation.data, lz.NUTS(draws=400, warmup=200, chains=2), seed=0)
@@ -109,6 +109,7 @@ def test_the_posterior_surrounds_the_maximum_and_the_truth():
     strongest = fit.top_features(1)
     assert strongest["coef"].between(strongest["lower"], strongest["upper"]).all()
     data = fit.to_arviz(log_likelihood=True, posterior_predictive=True)
+    works_in_arviz(data)
     assert np.log(
         np.exp(data.log_likelihood["labels"]).mean(["chain", "draw"])
     ).sum() == pytest.approx(fit.score())
