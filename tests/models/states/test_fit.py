@@ -142,7 +142,8 @@ def test_residuals_are_standard_normal_under_the_model():
 def test_pointwise_log_likelihoods_are_given_all_the_others(bayesian, works_in_arviz):
     parts, point = np.split(np.asarray(bayesian.data, float), 2), next(each_draw(bayesian))
     result = bayesian.to_arviz(log_likelihood=True, posterior_predictive=True)
-    works_in_arviz(result)
+    longer = bayesian.resume(draws=30)
+    works_in_arviz(longer.to_arviz(log_likelihood=True, posterior_predictive=True))
     without = np.where(np.arange(12) == 4, np.nan, parts[1])
     exact = point.score(parts[1]) - point.score(without)
     assert result.log_likelihood["observations"][0, 0, 16] == pytest.approx(exact)
