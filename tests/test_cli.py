@@ -71,6 +71,7 @@ def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
     options = [*QUICK, "--draws", 100, "--chains", 1, "--thin", 1]
     assert run("fit", "lda", source, "--out", tmp_path / "fit.nc", *options)[0] == 130
     assert lz.load(tmp_path / "fit.nc").ended == "interrupted"
+    assert "latentzoo resume" in run("fit", "lda", source, "--out", tmp_path / "fit.nc")[0]
     assert json.loads(run("resume", tmp_path / "fit.nc", "--json")[1])["ended"] == "completed"
     assert lz.load(tmp_path / "fit.nc").draws.count == 100
 

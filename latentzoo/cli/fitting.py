@@ -56,6 +56,13 @@ def fit_options(
     running: Any,
 ) -> Callable[[Any, Any, Any], None]:
     """Check --out, and return a function that fits a model with ``engine(model, data)``."""
+    from latentzoo.inference.storage import header_of
+
+    if not overwrite and out.is_file() and header_of(out).get("ended") == "interrupted":
+        raise FileExistsError(
+            f"{out} holds an unfinished run; finish it with `latentzoo resume {out}`, or start "
+            "again with --overwrite"
+        )
     check_out(out, overwrite, context)
 
     def fit(model: Any, data: Any, engine: Any) -> None:

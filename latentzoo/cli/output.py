@@ -74,9 +74,9 @@ def check_out(out: Path, overwrite: bool, context: typer.Context) -> None:
 
 def check_result(out: Path, overwrite: bool, context: typer.Context) -> None:
     """Refuse what `check_out` does, and to write anything but a fit over a fit."""
-    from latentzoo.inference.storage import stamp_of
+    from latentzoo.inference.storage import header_of
 
-    if out.is_file() and stamp_of(out):
+    if out.is_file() and header_of(out):
         raise ValueError(f"--out would overwrite {out}, which is a saved fit")
     check_out(out, overwrite, context)
 

@@ -63,7 +63,7 @@ class Checkpoint:
         self._due = time.monotonic() + (usual if self.every is None else self.every)
 
     def _may_replace(self) -> bool:
-        return self._replacing or storage.stamp_of(self._target) in self._stamps
+        return self._replacing or storage.header_of(self._target).get("stamp") in self._stamps
 
     def is_due(self) -> bool:
         """Tell whether it is time to save."""

@@ -15,6 +15,7 @@ from latentzoo._version import __version__
 from latentzoo.data.outputs import PathLike, writing
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.engines import ENGINES
+from latentzoo.inference.limits import refuse_beyond_memory
 from latentzoo.inference.netcdf import write_groups
 from latentzoo.inference.protocols import Arrays
 
@@ -57,13 +58,13 @@ def _arrays(node: Any) -> Arrays:
     return {name: array.values for name, array in node.data_vars.items()}
 
 
-def stamp_of(path: Path) -> str | None:
-    """Return the mark that a saved fit got when it was written, or None for any other file."""
+def header_of(path: Path) -> dict[str, Any]:
+    """Return a saved fit's attributes without loading it, or nothing for any other file."""
     try:
         with path.open("rb") as raw, h5netcdf.File(raw, "r") as file:
-            return file.attrs.get("stamp")
+            return dict(file.attrs) if "latentzoo_format" in file.attrs else {}
     except OSError:
-        return None
+        return {}
 
 
 def as_groups(fit: Any) -> dict[str, xr.Dataset]:
@@ -115,6 +116,10 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
     header = tree.attrs
     if header["latentzoo_format"] > FORMAT_VERSION:
         raise _Unusable(f"it was saved by latentzoo {header['latentzoo_version']}; upgrade")
+    try:
+        refuse_beyond_memory(tree.nbytes, "it")
+    except ValueError as error:
+        raise _Unusable(error) from None
     model = _rebuild(header["model"], kinds)
     nodes = [tree["chains"][str(number)] for number in range(len(tree["chains"].children))]
     chains = [

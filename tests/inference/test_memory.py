@@ -57,6 +57,13 @@ def wide():
     return lz.Corpus.from_tokens(np.arange(20_000).reshape(-1, 2).tolist())
 
 
+def test_a_file_too_large_for_memory_is_refused(tmp_path, monkeypatch):
+    lz.Unigram().fit([["a"]], lz.Direct(draws=2**22)).save(tmp_path / "fit.nc")
+    monkeypatch.setattr(memory, "available_bytes", lambda: 32 * MIB)
+    with pytest.raises(ValueError, match=r"cannot load .*: it needs about"):
+        lz.load(tmp_path / "fit.nc")
+
+
 STEPS = np.arange(40_000) / 7
 LABELS = np.arange(10_000) % 1000
 

@@ -335,7 +335,7 @@ class StateModel(Model[FitType]):
         few = self.emission.discrete and values == steps and data.states is None
         few = few and np.nanmax(data.values) < SHARED_ROWS - 1
         cells = steps * self.size * (_SHARED_CELL_BYTES if few else _CELL_BYTES)
-        return Footprint(8 * values, 8 * steps, cells + 16 * values)
+        return Footprint(8 * values, 8 * steps, cells + 24 * values)
 
     def climber(self, data: Sequences, map: bool, init: Arrays | None) -> BaumWelch:
         """Build the EM steps."""
