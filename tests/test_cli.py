@@ -59,7 +59,7 @@ def test_fit_show_and_predict(run, source, tmp_path):
 
 @pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
-    monkeypatch.setattr("latentzoo.inference.chains.TURN_SECONDS", 0)
+    monkeypatch.setattr("latentzoo.inference.executors.TURN_SECONDS", 0)
     step = CollapsedSampler.step
 
     def interrupt_once(self, state, key, sweeps):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference import chains, snapshots
+from latentzoo.inference import executors, snapshots
 
 
 def assert_same(one, other):
@@ -35,7 +35,7 @@ class CtrlC(ThreadPoolExecutor):
 
 @pytest.fixture
 def one_sweep_a_turn(monkeypatch):
-    monkeypatch.setattr(chains, "TURN_SECONDS", 0)
+    monkeypatch.setattr(executors, "TURN_SECONDS", 0)
 
 
 def test_results_depend_on_the_seed_alone(toy):

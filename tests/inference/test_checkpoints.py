@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.inference import chains, climb, storage
+from latentzoo.inference import executors, storage
 
 COUNTS = [2, 1, 3, 2, 20, 24, 19, 22, 1, 2, 9, 11, 8] * 3
 SHORT = lz.Gibbs(draws=5, warmup=3, chains=2)
@@ -20,8 +20,7 @@ def assert_same(one, other):
 @pytest.fixture
 def every_step(monkeypatch, tmp_path):
     """Make a checkpoint after every step. Returns it, and copies of the second and a later one."""
-    monkeypatch.setattr(chains, "TURN_SECONDS", 0)
-    monkeypatch.setattr(climb, "TURN_SECONDS", 0)
+    monkeypatch.setattr(executors, "TURN_SECONDS", 0)
     write, copies, seen = storage.write, [], []
 
     def write_some(fit, path, **options):
