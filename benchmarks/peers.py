@@ -26,6 +26,14 @@ def tomotopy_model(corpus: lz.Corpus, num_topics: int, seed: int, fixed: bool = 
     return model
 
 
+def tomotopy_counts(model: Any, vocab_size: int) -> np.ndarray:
+    """Return a trained model's (topic, word) counts."""
+    counts, columns = np.zeros((model.k, vocab_size)), [int(word) for word in model.used_vocabs]
+    for topic, row in enumerate(counts):
+        row[columns] = np.rint(model.get_topic_word_dist(topic, normalize=False) - model.eta)
+    return counts
+
+
 def tomotopy_windows(corpus: lz.Corpus, num_topics: int, burn_in: int, windows: list[int]) -> Any:
     """Return the seconds that each window of sweeps takes, after the burn-in."""
     model = tomotopy_model(corpus, num_topics, seed=1)
@@ -58,41 +66,44 @@ def topica_windows(corpus: lz.Corpus, num_topics: int, burn_in: int, windows: li
     return _between(times, burn_in, windows)
 
 
+def mallet_import(corpus: lz.Corpus, folder: Path) -> Path:
+    """Write a corpus in MALLET's own form, and return the file."""
+    text, imported = folder / "corpus.txt", folder / "corpus.mallet"
+    with text.open("w") as file:
+        file.writelines(f"{d} x {' '.join(words)}\n" for d, words in enumerate(token_lists(corpus)))
+    reading = ["--input", text, "--output", imported, "--keep-sequence", "--token-regex", r"\d+"]
+    subprocess.run(["mallet", "import-file", *reading], check=True)
+    return imported
+
+
+def mallet_train(corpus: lz.Corpus, num_topics: int, sweeps: int, more: dict[str, Any]) -> Any:
+    """Run MALLET with `more` options. Returns the times of its log lines, each ten sweeps."""
+    options = {
+        "--num-topics": num_topics,
+        "--alpha": ALPHA * num_topics,
+        "--beta": ETA,
+        "--optimize-interval": 0,
+        "--num-threads": 1,
+        "--num-iterations": sweeps,
+        "--show-topics-interval": 0,
+        "--random-seed": 1,
+    } | more
+    command = ["mallet", "train-topics", *(str(x) for pair in options.items() for x in pair)]
+    times = {}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        for line in process.stderr or ():
+            if sweep := re.match(r"<(\d+)>", line):
+                times[int(sweep[1])] = time.perf_counter()
+            if tokens := re.match(r"total tokens: (\d+)", line):
+                assert int(tokens[1]) == corpus.num_tokens, "MALLET read other tokens"
+    return times
+
+
 def mallet_windows(corpus: lz.Corpus, num_topics: int, burn_in: int, windows: list[int]) -> Any:
-    """As `tomotopy_windows`, from the times of MALLET's log lines, which come every ten sweeps."""
+    """As `tomotopy_windows`, from the times of MALLET's log lines."""
     with tempfile.TemporaryDirectory() as folder:
-        text, imported = Path(folder, "corpus.txt"), Path(folder, "corpus.mallet")
-        documents = enumerate(token_lists(corpus))
-        text.write_text("".join(f"{d} x {' '.join(words)}\n" for d, words in documents))
-        reading = [
-            "--input",
-            text,
-            "--output",
-            imported,
-            "--keep-sequence",
-            "--token-regex",
-            r"\d+",
-        ]
-        subprocess.run(["mallet", "import-file", *reading], check=True)
-        options = {
-            "--input": imported,
-            "--num-topics": num_topics,
-            "--alpha": ALPHA * num_topics,
-            "--beta": ETA,
-            "--optimize-interval": 0,
-            "--num-threads": 1,
-            "--num-iterations": burn_in + sum(windows),
-            "--show-topics-interval": 0,
-            "--random-seed": 1,
-        }
-        command = ["mallet", "train-topics", *(str(x) for pair in options.items() for x in pair)]
-        times = {}
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            for line in process.stderr or ():
-                if sweep := re.match(r"<(\d+)>", line):
-                    times[int(sweep[1])] = time.perf_counter()
-                if tokens := re.match(r"total tokens: (\d+)", line):
-                    assert int(tokens[1]) == corpus.num_tokens, "MALLET read other tokens"
+        source = {"--input": mallet_import(corpus, Path(folder))}
+        times = mallet_train(corpus, num_topics, burn_in + sum(windows), source)
     return _between(times, burn_in, windows)
 
 

@@ -37,10 +37,7 @@ def tomotopy(sweeps: int, seed: int) -> tuple[float, float]:
     train, test = load("ap").split(0.1, seed=0)
     model = peers.tomotopy_model(train, NUM_TOPICS, seed)
     seconds, _ = timed(model.train, sweeps, workers=1)
-    topic_word = np.full((NUM_TOPICS, len(train.vocabulary)), ETA)
-    columns = [int(word) for word in model.used_vocabs]
-    for topic, row in enumerate(topic_word):
-        row[columns] = model.get_topic_word_dist(topic, normalize=False)  # counts plus eta
+    topic_word = peers.tomotopy_counts(model, len(train.vocabulary)) + ETA
     assert np.allclose(topic_word.sum() - topic_word.size * ETA, train.num_tokens, rtol=1e-4)
     return seconds, score(topic_word / topic_word.sum(axis=1, keepdims=True), train.encode(test))
 

@@ -15,7 +15,6 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import constrain_fn, potential_energy
 
 from latentzoo.inference.chains import (
-    TURN_SECONDS,
     Chain,
     Options,
     Schedule,
@@ -26,6 +25,7 @@ from latentzoo.inference.chains import (
     stack,
     unprefixed,
 )
+from latentzoo.inference.executors import TURN_SECONDS
 from latentzoo.inference.log_gamma import reparameterise
 from latentzoo.inference.numpyro_sites import latent_sites, tracing, unconstrained
 from latentzoo.inference.programs import Program, separate
@@ -109,10 +109,53 @@ def _compiled_kernel(shapes: Any, size: int, *settings: Any) -> tuple[Any, Any]:
 
 @dataclass
 class _State:
-    kernel: Any  # NumPyro's, after the last of `ahead`
+    kernel: Any  # NumPyro's, in NumPy arrays, after the last of `ahead`
     ahead: list[tuple[Arrays, Arrays]]  # the values and statistics of sweeps that were run early
     current: Any = None
     batch: int = 1
+
+
+class _Compiled:
+    """A declaration's kernel, ready to run."""
+
+    def __init__(
+        self,
+        declaration: Callable[..., Any],
+        starts: dict[int, Arrays],
+        warmup: int,
+        target_accept: float,
+    ) -> None:
+        self._starts = dict(
+            zip(starts, unconstrained(declaration, [*starts.values()]), strict=True)
+        )
+        self._shapes = {name: site.free_shape for name, site in latent_sites(declaration).items()}
+        *cuts, size = np.cumsum([math.prod(shape) for shape in self._shapes.values()]).tolist()
+
+        def named(point: Any) -> dict[str, Any]:  # one vector compiles faster than many
+            pieces = zip(self._shapes.items(), jnp.split(point, cuts), strict=True)
+            return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+
+        def energy(point: Any) -> Any:
+            return potential_energy(declaration, (), {}, named(point))
+
+        def values(point: Any) -> Any:
+            return constrain_fn(declaration, (), {}, named(point), return_deterministic=True)
+
+        with jax.enable_x64(True):
+            pairs = (separate(f, np.zeros(size)) for f in (jax.value_and_grad(energy), values))
+            programs, self.constants = zip(*pairs, strict=True)
+            shapes = jax.tree.map(
+                lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type),
+                self.constants,
+            )
+            settings = warmup, target_accept, any(starts.values())
+            self.begin, self.advance = _compiled_kernel(shapes, size, *programs, *settings)
+
+    def start(self, key: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a chain's first point and random key."""
+        rng, given = np.random.default_rng(key), self._starts.get(key, {})
+        free = [given.get(name, rng.uniform(-1, 1, shape)) for name, shape in self._shapes.items()]
+        return np.concatenate(free, axis=None), rng.integers(2**32, size=2, dtype=np.uint32)
 
 
 class _NoUTurn:
@@ -123,53 +166,30 @@ class _NoUTurn:
 
     snapshot_bytes = 0
 
-    def __init__(
-        self,
-        declaration: Callable[..., Any],
-        starts: dict[int, Arrays],
-        warmup: int,
-        target_accept: float,
-    ) -> None:
-        with tracing:
-            self._starts = dict(
-                zip(starts, unconstrained(declaration, [*starts.values()]), strict=True)
-            )
-            self._shapes = {
-                name: site.free_shape for name, site in latent_sites(declaration).items()
-            }
-            *cuts, size = np.cumsum([math.prod(shape) for shape in self._shapes.values()]).tolist()
+    def __init__(self, model: Declared, data: Any, *settings: Any) -> None:
+        self._problem: Any = model, data, *settings
+        self._ready: _Compiled | None = None
 
-            def named(point: Any) -> dict[str, Any]:  # one vector compiles faster than many
-                pieces = zip(self._shapes.items(), jnp.split(point, cuts), strict=True)
-                return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+    def __reduce__(self) -> Any:
+        return _NoUTurn, self._problem  # another process compiles for itself
 
-            def energy(point: Any) -> Any:
-                return potential_energy(declaration, (), {}, named(point))
-
-            def values(point: Any) -> Any:
-                return constrain_fn(declaration, (), {}, named(point), return_deterministic=True)
-
-            with jax.enable_x64(True):
-                pairs = (separate(f, np.zeros(size)) for f in (jax.value_and_grad(energy), values))
-                programs, self._constants = zip(*pairs, strict=True)
-                shapes = jax.tree.map(
-                    lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type),
-                    self._constants,
-                )
-                settings = warmup, target_accept, any(starts.values())
-                self._begin, self._advance = _compiled_kernel(shapes, size, *programs, *settings)
-
-    def _start(self, key: int) -> tuple[np.ndarray, np.ndarray]:
-        rng, given = np.random.default_rng(key), self._starts.get(key, {})
-        free = [given.get(name, rng.uniform(-1, 1, shape)) for name, shape in self._shapes.items()]
-        return np.concatenate(free, axis=None), rng.integers(2**32, size=2, dtype=np.uint32)
+    @property
+    def _compiled(self) -> _Compiled:
+        if self._ready is None:
+            model, data, *settings = self._problem
+            declaration = reparameterise(model.to_numpyro(data))
+            with tracing:
+                self._ready = self._ready or _Compiled(declaration, *settings)
+        return self._ready
 
     def init(self, key: int, saved: Arrays | None) -> _State:
-        with jax.enable_x64(True):
-            if saved is None:
-                return _State(self._begin(self._constants, *self._start(key)), [])
-            shape = self._begin.out_tree
-            leaves = [jnp.asarray(saved[f"kernel.{n}"]) for n in range(shape.num_leaves)]
+        compiled = self._compiled
+        if saved is None:
+            with jax.enable_x64(True):
+                kernel = compiled.begin(compiled.constants, *compiled.start(key))
+            return _State(jax.device_get(kernel), [])
+        shape = compiled.begin.out_tree
+        leaves = [saved[f"kernel.{n}"] for n in range(shape.num_leaves)]
         values, stats = unprefixed("values", saved), unprefixed("stats", saved)
         *ahead, current = ((row(values, i), row(stats, i)) for i in range(len(stats["lp"])))
         return _State(jax.tree.unflatten(shape, leaves), ahead, current)
@@ -177,10 +197,10 @@ class _NoUTurn:
     def step(self, state: _State, key: int, sweeps: range) -> _State:
         for _ in sweeps:
             if not state.ahead:
-                began = time.monotonic()
+                compiled, began = self._compiled, time.monotonic()
                 with jax.enable_x64(True):
-                    state.kernel, rows = self._advance(self._constants, state.kernel, state.batch)
-                values, stats = jax.tree.map(np.array, rows)
+                    results = compiled.advance(compiled.constants, state.kernel, state.batch)
+                state.kernel, (values, stats) = jax.tree.map(np.array, results)
                 state.ahead = [
                     (row(values, i), row(stats, i)) for i in reversed(range(state.batch))
                 ]
@@ -211,7 +231,6 @@ def nuts(
     options: Options,
 ) -> tuple[list[Chain], str]:
     """Return the chains, and how the run ended."""
-    declaration = reparameterise(model.to_numpyro(data))
     by_key = {chain_key(options.seed, number): start for number, start in enumerate(starts)}
-    sampler = _NoUTurn(declaration, by_key, schedule.warmup, target_accept)
+    sampler = _NoUTurn(model, data, by_key, schedule.warmup, target_accept)
     return run_chains("NUTS", sampler, schedule, len(starts), options)

@@ -17,12 +17,14 @@ from latentzoo.data import readers
 from latentzoo.models.sharded import sampler
 from latentzoo.validation.differences import compare_draws
 
+pytestmark = pytest.mark.slow
+
 MODEL, ENGINE = lz.LDA(3, eta=None), lz.Gibbs(warmup=6, draws=16, chains=1)
 OPTIONS = {"stemmer": "snowball", "min_df": 2}
 
 
 def start(workers):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     return LocalCluster(n_workers=workers, threads_per_worker=1, **options)
 
 
@@ -186,6 +188,7 @@ def test_a_client_spreads_chains_restarts_candidates_and_replicates(client, toy)
             .fit(data, lz.Gibbs(draws=20, warmup=5, chains=3), **options)
             .sample_stats["lp"]
             .values,
+            lz.Unigram().fit(data, lz.NUTS(draws=9, warmup=9, chains=2), **options).chains[1].trace,
             lz.PLSA(2).fit(data, lz.EM(restarts=3, max_iterations=9), **options).history,
             lz.choose(lz.LDA, data, ENGINE, num_topics=[2, 3], **options)
             .table["perplexity"]
@@ -196,7 +199,6 @@ def test_a_client_spreads_chains_restarts_candidates_and_replicates(client, toy)
     np.testing.assert_equal(results(client), results(None))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 3])
 def test_the_number_of_workers_changes_nothing(workers, fit, parts):
     with start(workers) as cluster, Client(cluster, set_as_default=False) as other:
@@ -205,7 +207,6 @@ def test_the_number_of_workers_changes_nothing(workers, fit, parts):
         )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sweep", [3, 12])
 def test_a_worker_killed_mid_run_costs_only_time(sweep, fit, parts, monkeypatch):
     monkeypatch.setattr(sampler, "STORE_INTERVAL", 8)
@@ -225,7 +226,6 @@ def test_a_worker_killed_mid_run_costs_only_time(sweep, fit, parts, monkeypatch)
         assert killed[0] not in other.run(os.getpid).values()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [lz.LDA(2, alpha=None, eta=0.5), lz.HDP(3, alpha=2, gamma=1, eta=0.5)]
 )
