@@ -8,7 +8,7 @@ import typer
 import latentzoo as lz
 from latentzoo.cli.common import option, with_options
 from latentzoo.cli.output import Overwrite, check_result, note
-from latentzoo.cli.reading import reading_options
+from latentzoo.cli.reading import read_documents, reading_options
 
 
 @with_options(reading=reading_options)
@@ -26,7 +26,9 @@ def report(
     """Write one HTML page about a saved fit, which works offline."""
     check_result(out, overwrite, context)
     fit = lz.load(file)
-    documents = lz.read_corpus(corpus, **reading) if corpus is not None and excerpts else None
+    documents = (
+        read_documents(fit.outline, corpus, reading) if corpus is not None and excerpts else None
+    )
     fit.report(documents, excerpts=excerpts, title=title).save(out, overwrite=overwrite)
     note(f"wrote {out}")
     if excerpts and corpus is None and hasattr(fit, "topics"):

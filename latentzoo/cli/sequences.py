@@ -23,11 +23,15 @@ DataPath = Annotated[
 ]
 Covariance = Annotated[str | None, option("full, the default; tied, diagonal or spherical.")]
 Emission = Annotated[
-    str | None, option("gaussian, the default; poisson, categorical or multinomial.")
+    str | None, option("gaussian, poisson, categorical or multinomial; for a table, gaussian.")
 ]
 
 
-def _family(emission: str | None, covariance: str | None) -> Any:
+def _family(emission: str | None, covariance: str | None, data: Any) -> Any:
+    if (
+        data.symbols is not None and data.features is None
+    ):  # tagged words, FASTA or lines of symbols
+        emission = emission or "categorical"
     if covariance is not None and emission not in (None, "gaussian"):
         raise ValueError("--covariance applies only to Gaussian emissions")
     return (emission or "gaussian") if covariance is None else lz.Gaussian(covariance=covariance)
@@ -52,14 +56,16 @@ def fit_hmm(
     """Fit a hidden Markov model, or to tagged sentences a tagger. Ctrl-C saves what is found."""
     from latentzoo.data.readers.tagged import is_tagged
 
-    family, size = _family(emission, covariance), 2
+    size = 2
     if is_tagged(path, columns["format"]):
         data = labels.read_training(path, columns["format"], tag, columns["encoding"])
-        family, size = emission or "categorical", len(data.state_names)
+        size = len(data.state_names)
     else:
         data = lz.read_sequences(path, state_column=state_column, **columns)
     options: Any = {"sticky": sticky, "stationary": stationary, "stop": stop}
-    model = lz.HMM(size if states is None else states, family, **options)
+    model = lz.HMM(
+        size if states is None else states, _family(emission, covariance, data), **options
+    )
 
     def with_prior(model: Any, data: Any) -> Any:  # maximum likelihood would ignore --sticky
         chosen = engine(model, data)
@@ -85,8 +91,9 @@ def fit_hdp_hmm(
     columns: Any,
 ) -> None:
     """Fit a sticky HDP-HMM, which finds the number of states."""
-    model = lz.HDPHMM(max_states, _family(emission, covariance), **given(sticky=sticky))
-    fit(model, lz.read_sequences(path, **columns), engine)
+    data = lz.read_sequences(path, **columns)
+    model = lz.HDPHMM(max_states, _family(emission, covariance, data), **given(sticky=sticky))
+    fit(model, data, engine)
 
 
 @with_options(fit=fit_options, engine=engine_options, columns=column_options)

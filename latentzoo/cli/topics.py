@@ -18,7 +18,7 @@ from latentzoo.cli.common import (
 )
 from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.output import Destination, Json, print_report
-from latentzoo.cli.reading import CorpusPath, reading_options
+from latentzoo.cli.reading import CorpusPath, read_documents, reading_options
 from latentzoo.cli.words import word_options
 
 Sharded = Annotated[
@@ -175,14 +175,14 @@ def predict(fit: Any, path: Path, seed: int, reading: dict[str, Any]) -> Any:
     """Return the topic proportions of the documents in a file."""
     if not hasattr(fit, "documents"):
         raise ValueError("a TF-IDF space has no topics to predict; use the command similar")
-    return fit.documents(lz.read_corpus(path, **reading), seed=seed)
+    return fit.documents(read_documents(fit.outline, path, reading), seed=seed)
 
 
 def score(fit: Any, path: Path, seed: int, reading: dict[str, Any]) -> dict[str, float]:
     """Return the perplexity of the documents in a file, and the topics' coherence in them."""
     if not hasattr(fit, "topics"):
         raise ValueError("a TF-IDF space has nothing to score")
-    corpus, scores = lz.read_corpus(path, **reading), {}
+    corpus, scores = read_documents(fit.outline, path, reading), {}
     if hasattr(fit, "complete"):
         perplexity = fit.perplexity(corpus, seed=seed)
         scores = {"perplexity": float(perplexity), **vars(perplexity)}

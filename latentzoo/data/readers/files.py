@@ -19,7 +19,7 @@ MAX_LINE = 2**28  # characters
 PathLike = str | os.PathLike[str]
 
 _CHUNK = 2**17
-_UNMEASURED = 2**25  # bytes that a compressed file may give before its whole size is checked
+_UNMEASURED = 2**23  # bytes that a compressed file may give before its whole size is checked
 DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, RuntimeError)
 
 

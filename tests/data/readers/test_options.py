@@ -32,3 +32,11 @@ def test_a_fit_to_fasta_scores_the_same_bases_in_every_form(write, tmp_path):
     assert expected.startswith("score: -")
     assert run("score", saved, write("a.txt", "ACGTTA\nGGC\n"), "--separator", "") == expected
     assert run("score", saved, write("a.csv", table), "--sequence-column", "id") == expected
+
+
+def test_new_documents_are_read_in_the_fits_language(write, tmp_path):
+    path, saved = write("a.txt", "经济市场股票银行上涨\n足球比赛球队冠军胜利\n"), tmp_path / "a.nc"
+    run("fit", "unigram", path, "--language", "zh", "--out", saved)
+    scores = run("score", saved, path)
+    assert scores.startswith("perplexity")
+    assert "num_unknown: 0" in scores
