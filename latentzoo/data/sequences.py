@@ -180,12 +180,13 @@ class Sequences(Displayed):
         times = np.arange(len(frame))
         if time_column is not None:
             times = pd.factorize(frame[time_column], sort=True)[0]
-            if (repeated := frame.duplicated(keys)).any():
-                raise ValueError(
-                    f"{time_column} {frame[time_column][repeated].iloc[0]} comes twice in one "
-                    "sequence; if there are several sequences, name their sequence_column"
-                )
-        frame = frame.iloc[order := np.lexsort((times, groups))]
+        places = groups * len(frame) + times
+        frame = frame.iloc[order := places.argsort()]
+        if (repeated := np.diff(places[order]) == 0).any():
+            raise ValueError(
+                f"{time_column} {frame[time_column].iloc[repeated.argmax()]} comes twice in one "
+                "sequence; if there are several sequences, name their sequence_column"
+            )
         origin = frame.index if (np.diff(order) < 0).any() else None
         data = dataclasses.replace(
             cls.of(frame[chosen]), offsets=np.cumsum([0, *np.bincount(groups)])

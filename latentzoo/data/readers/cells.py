@@ -29,10 +29,11 @@ _UNUSUAL = re.compile(r"[^-+.\deE]", re.ASCII)
 
 def tidy(cells: pd.Series, gaps: Sequence[str] = ("",)) -> pd.Series:
     """Return texts without outer spaces, with accents composed, and with None for the gaps."""
-    codes, texts = pd.factorize(cells)
-    clean = [normalize("NFC", text.strip()) for text in texts.tolist()]
-    values = np.array([*(None if text in gaps else text for text in clean), None], object)
-    return pd.Series(values[codes], cells.index, object, cells.name)
+    texts = cells.tolist()  # a dict is several times as fast as pandas' table for date strings
+    clean = {text: normalize("NFC", text.strip()) for text in set(texts) if isinstance(text, str)}
+    clean = {text: tidied for text, tidied in clean.items() if tidied not in gaps}
+    values = np.fromiter(map(clean.get, texts), object, len(texts))
+    return pd.Series(values, cells.index, object, cells.name)
 
 
 def is_text(cells: pd.Series) -> bool:
@@ -46,6 +47,8 @@ def typed(cells: pd.Series, decimal: str, where: Where, *, strict: bool = False)
     `decimal` is the mark that is usual in the file. A few words among measurements are refused,
     and with `strict` any minority of words among numbers.
     """
+    if decimal == "." and (column := _plain_numbers(cells.tolist())) is not None:
+        return _narrowed(column, cells)
     codes, found = pd.factorize(cells)
     texts = [text.strip() for text in found.tolist()]
     is_gap = np.array([text in GAPS for text in texts], bool)
@@ -66,18 +69,27 @@ def typed(cells: pd.Series, decimal: str, where: Where, *, strict: bool = False)
         if len(good) > len(odd) and (is_measured or is_rare or is_error):
             raise refuse(odd[0], f"is among the numbers of {cells.name!r}; write a number or NA")
         return tidy(cells, GAPS)
-    column = numbers[codes]
+    return _narrowed(numbers[codes], cells)
+
+
+def _narrowed(column: np.ndarray, cells: pd.Series) -> pd.Series:
+    """Return the numbers of some cells, as integers if they are all whole."""
     is_whole = (np.abs(column) < 2**53).all() and (column == np.round(column)).all()
     return pd.Series(column.astype(np.int64) if is_whole else column, cells.index, name=cells.name)
 
 
+def _plain_numbers(texts: list[Any]) -> np.ndarray | None:
+    """Return the values at once if every text is a number as programs write it."""
+    try:
+        return None if _UNUSUAL.search("".join(texts)) else np.array(texts, float)
+    except (TypeError, ValueError):
+        return None
+
+
 def _numbers(texts: list[str], decimal: str, refuse: Callable[..., ValueError]) -> np.ndarray:
     """Return each text's value under the decimal mark that suits most of them, or else NaN."""
-    if decimal == "." and not _UNUSUAL.search("".join(texts)):
-        try:
-            return np.array(texts, float)
-        except ValueError:
-            pass
+    if decimal == "." and (values := _plain_numbers(texts)) is not None:
+        return values
     plain = [normalize("NFKC", text).replace("\u2212", "-") for text in texts]
     fits = {point: list(map(pattern.fullmatch, plain)) for point, pattern in _NUMBER.items()}
     counts = {point: sum(map(bool, found)) for point, found in fits.items()}
@@ -99,20 +111,22 @@ def _numbers(texts: list[str], decimal: str, refuse: Callable[..., ValueError]) 
 
 def times(cells: pd.Series, format: str | None, decimal: str, where: Where) -> pd.Series:
     """Return texts as numbers or dates. Whether days or months come first must show in them."""
-    first = cells.dropna().iloc[0]
+    if not (is_filled := cells.notna()).any():
+        return cells
+    first = cells.iloc[is_filled.argmax()]
     is_number = format is None and any(p.fullmatch(first) for p in _NUMBER.values())
     if is_number and not is_text(numbers := typed(cells, decimal, where)):
         return numbers
     readings = [_parsed(cells, one) for one in ([format] if format else _formats(first))]
-    whole = [dates for dates in readings if dates.count() == cells.count()]
+    whole = [dates for dates in readings if dates.count() == is_filled.sum()]
     if not whole:
         best = max(readings, key=pd.Series.count)
-        line = (best.isna() & cells.notna()).idxmax()
+        line = (best.isna() & is_filled).idxmax()
         raise ValueError(
             f"{where(line)}: cannot read the time {cells[line]!r}; use numbers or dates such as "
             "2024-03-31, or set time_format"
         )
-    if (differs := (whole[0] != whole[-1]) & cells.notna()).any():
+    if (differs := (whole[0] != whole[-1]) & is_filled).any():
         raise ValueError(
             f"{where(line := differs.idxmax())}: {cells[line]!r} could start with the day or the "
             "month; set time_format, such as to '%d/%m/%Y' or '%m/%d/%Y'"

@@ -16,6 +16,7 @@ HEADER_SEARCH = 30  # rows among which the header is looked for
 Row = tuple[int, list[Any]]
 Batch = tuple[Sequence[int], Sequence[Sequence[Any]]]  # the numbers of some rows, and their columns
 
+_SHARED = 2**15  # distinct values of a column that are held only once
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -118,11 +119,14 @@ class Grid:
         """Return these columns of a table of observations, indexed by the rows' numbers."""
         columns: dict[str, list[str]] = {name: [] for name in names}
         places, numbers, labels = list(map(self.header.index, columns)), array("q"), ["", ""]
+        seen: list[dict[str, str]] = [{} for _ in places]
         for more, cells in self.batches(max(places) + 1):
             numbers.extend(more)
             labels = [*labels, *cells[0][-2:]][-2:]
-            for place, column in zip(places, columns.values(), strict=True):
-                column.extend(cells[place])
+            for place, column, known in zip(places, columns.values(), seen, strict=True):
+                # Ids and times repeat, and sharing their strings halves the memory.
+                new = cells[place]
+                column.extend(map(known.setdefault, new, new) if len(known) < _SHARED else new)
         is_total = _folded(labels[1]).rstrip(":") in _TOTALS and labels[0] != labels[1]
         if is_total and len(self.header) > 1:
             raise ValueError(f"{self.where(numbers[-1])}: a row of totals is not data; delete it")

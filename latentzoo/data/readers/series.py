@@ -120,7 +120,7 @@ def read_sequences(
             "in it, or delete it"
         )
     time = found.get("time_column")
-    if time is not None and cells.is_text(frame[time]) and frame[time].count():
+    if time is not None and cells.is_text(frame[time]):
         frame[time] = cells.times(frame[time], time_format, grid.decimal, grid.where)
     _check_keys(frame, found, grid)
     _check_numbers(frame[chosen], grid)
