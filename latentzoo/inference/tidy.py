@@ -4,9 +4,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from latentzoo.data.checks import check_choice, check_probability
 from latentzoo.inference.limits import refuse_beyond_memory
+
+_PIECE = 2**16  # numbers, of which some hundreds of draws can be held
+
+
+def _quantiles(fit: Any, value: xr.DataArray, levels: list[float]) -> np.ndarray:
+    """Take quantiles a piece at a time, so that a large parameter's rest on enough draws."""
+    if value.size <= _PIECE:
+        return np.quantile(fit.interval_draws(value.name, value.size), levels, axis=(0, 1))
+    dims = [dim for dim in value.dims if dim not in fit.model.labels.dims] or value.dims
+    dim, pieces = max(dims, key=value.sizes.__getitem__), []
+    count = min(value.sizes[dim], -(-value.size // _PIECE))
+    for places in np.array_split(np.arange(value.sizes[dim]), count):
+        select = {dim: xr.DataArray(places, dims=[dim])}
+        draws = fit.interval_draws(value.name, value.size // count, **select)
+        pieces.append(np.quantile(draws, levels, axis=(0, 1)))
+    return np.concatenate(pieces, axis=1 + value.dims.index(dim))
 
 
 def long_table(fit: Any, name: str, prob: float | None) -> pd.DataFrame:
@@ -21,7 +38,6 @@ def long_table(fit: Any, name: str, prob: float | None) -> pd.DataFrame:
         check_probability("prob", prob)
         ends = np.full((2, value.size), np.nan)
         if name in fit.model.variables and fit.draws.count > 1:
-            draws = fit.interval_draws(name, value.size).values
-            ends = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=(0, 1)).reshape(2, -1)
+            ends = _quantiles(fit, value, [(1 - prob) / 2, (1 + prob) / 2]).reshape(2, -1)
         columns["lower"], columns["upper"] = ends
     return pd.DataFrame(columns)

@@ -37,6 +37,15 @@ def test_a_long_table_holds_every_number_with_its_interval(fit):
         fit.tidy("words")
 
 
+def test_a_large_parameters_intervals_are_put_together_in_order(fit, monkeypatch):
+    whole = {name: fit.tidy(name, prob=0.8) for name in ("topic_word", "doc_topic")}
+    monkeypatch.setattr("latentzoo.inference.tidy._PIECE", 10)
+    for name, table in whole.items():
+        pieces = fit.tidy(name, prob=0.8)
+        # Each end is a decile of 1,000 draws, whose error is under 0.015 for any of these shares.
+        np.testing.assert_allclose(pieces[["lower", "upper"]], table[["lower", "upper"]], atol=0.09)
+
+
 def test_pyldavis_gets_the_fits_own_numbering(fit):
     arrays = fit.to_pyldavis()
     best = [arrays["vocab"][word] for word in arrays["topic_term_dists"].argmax(axis=1)]
