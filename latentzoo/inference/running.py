@@ -27,6 +27,8 @@ def run(model: Any, data: Any, engine: Any, options: Options, checkpoint: Checkp
     def as_fit(chains: list[Chain], ended: str) -> Any:
         return model.fit_type(model, data, engine, options.seed, chains, ended)
 
+    if hasattr(engine, "check_size"):  # first, because more memory would not help
+        engine.check_size(model, data)
     advice = "use fewer chains, topics or states, or less data"
     refuse_beyond_memory(model.memory_needed(data, engine), "this fit", advice)
     return run_saving(functools.partial(engine.run, model, data), as_fit, options, checkpoint)

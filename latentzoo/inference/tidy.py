@@ -20,7 +20,7 @@ def _quantiles(fit: Any, value: xr.DataArray, levels: list[float]) -> np.ndarray
     dim, pieces = max(dims, key=value.sizes.__getitem__), []
     count = min(value.sizes[dim], -(-value.size // _PIECE))
     for places in np.array_split(np.arange(value.sizes[dim]), count):
-        select = {dim: xr.DataArray(places, dims=[dim])}
+        select = {str(dim): xr.DataArray(places, dims=[dim])}
         draws = fit.interval_draws(value.name, value.size // count, **select)
         pieces.append(np.quantile(draws, levels, axis=(0, 1)))
     return np.concatenate(pieces, axis=1 + value.dims.index(dim))

@@ -57,6 +57,12 @@ def wide():
     return lz.Corpus.from_tokens(np.arange(20_000).reshape(-1, 2).tolist())
 
 
+def test_an_engines_own_limit_is_named_first(wide, monkeypatch):
+    monkeypatch.setattr(memory, "available_bytes", lambda: 0)
+    with pytest.raises(ValueError, match="too large for NUTS"):
+        lz.LDA(100).fit(wide, lz.NUTS())
+
+
 def test_a_file_too_large_for_memory_is_refused(tmp_path, monkeypatch):
     lz.Unigram().fit([["a"]], lz.Direct(draws=2**22)).save(tmp_path / "fit.nc")
     monkeypatch.setattr(memory, "available_bytes", lambda: 32 * MIB)

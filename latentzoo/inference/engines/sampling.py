@@ -116,9 +116,12 @@ class NUTS:
         """Whether a run has checkpoints, and can be finished after an interruption."""
         return self.backend == "numpyro"
 
+    def check_size(self, model: Any, data: Any) -> None:
+        """Raise a ValueError if the problem is too large for this engine on any machine."""
+        refuse_large("NUTS", model, data, self.draws * self.chains, 10_000, 2_000_000)
+
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the chains, and how the run ended."""
-        refuse_large("NUTS", model, data, self.draws * self.chains, 10_000, 2_000_000)
         starts = first_values(model, data, self.chains, options)
 
         def results(chains: list[Chain], ended: str) -> list[Chain]:

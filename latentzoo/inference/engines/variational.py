@@ -69,19 +69,28 @@ class VI:
         """Whether a run has checkpoints, and can be finished after an interruption."""
         return self.backend == "jax"
 
+    def _num_draws(self, model: Any, data: Any) -> int:
+        if self.batch_size is None:
+            return self.draws
+        return min(self.draws, max(1, 2**25 // sum(sizes(model, data).values())))
+
+    def check_size(self, model: Any, data: Any) -> None:
+        """Raise a ValueError if the problem is too large for this engine on any machine."""
+        if self.backend == "jax":
+            return
+        if self.batch_size is None:
+            refuse_large("VI", model, data, self.draws, 250_000, 10_000_000)
+        elif "batch_size" in inspect.signature(model.to_numpyro).parameters:
+            refuse_large("VI", model, data, self._num_draws(model, data), 4_000_000, 200_000_000)
+        else:
+            raise ValueError(f"{type(model).__name__} cannot be fitted in batches")
+
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return one chain of independent draws, and how the run ended."""
         if self.backend == "jax":
             return self._in_closed_form(model, data, options)
-        draws, batches = self.draws, {}
-        if self.batch_size is None:
-            refuse_large("VI", model, data, draws, 250_000, 10_000_000)
-        elif "batch_size" in inspect.signature(model.to_numpyro).parameters:
-            batches = {"batch_size": self.batch_size}
-            draws = min(draws, max(1, 2**25 // sum(sizes(model, data).values())))
-            refuse_large("VI", model, data, draws, 4_000_000, 200_000_000)
-        else:
-            raise ValueError(f"{type(model).__name__} cannot be fitted in batches")
+        draws = self._num_draws(model, data)
+        batches = {} if self.batch_size is None else {"batch_size": self.batch_size}
         (start,) = first_values(model, data, 1, options)
         chain, ended = implementation(self.backend, "vi")(
             model, data, start, self.max_steps, draws, options, **batches
