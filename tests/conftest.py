@@ -88,7 +88,6 @@ def works_in_arviz():
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter")  # the fits are short
-        warnings.filterwarnings("ignore", "Passing a dict or None as alias")  # ArviZ 0.23 does
         yield check
     pyplot.close("all")
 
