@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,20 @@ def test_examples_run(page, texts, tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(example, namespace)
     assert "lz" in namespace
+
+
+def test_the_api_reference_is_built_from_the_docstrings():
+    script = runpy.run_path(str(ROOT / "docs/build_api.py"))
+    assert script["PAGE"].read_text("utf-8") == script["build"](), "run docs/build_api.py"
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda x: x.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
