@@ -5,10 +5,12 @@ they come, and then those slower than their peer, worst first.
 """
 
 import argparse
+import logging
 import multiprocessing
 import re
 import resource
 import tempfile
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from workloads import CASES
 
 
 def measure(name: str) -> list[tuple[Any, ...]]:
-    """Return each step's first and warm seconds, the peak gigabytes by then, and the peer's seconds."""
+    """Return each step's first and warm seconds, the peak gigabytes so far, and the peer's time."""
     rows, peers = [], []
     with tempfile.TemporaryDirectory() as folder:
         for step, ours, peer in CASES[name](Path(folder)):
@@ -30,6 +32,8 @@ def measure(name: str) -> list[tuple[Any, ...]]:
             )
             rows.append((name, step, first, warm, peak / 2**20))
             peers.append(peer)
+        warnings.simplefilter("ignore")  # that ten iterations have not converged
+        logging.disable()
         theirs = [peer and _best(peer) for peer in peers]  # last, so that their memory is not ours
     return [(*row, seconds) for row, seconds in zip(rows, theirs, strict=True)]
 

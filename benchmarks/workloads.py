@@ -40,7 +40,7 @@ def _vectorise(path: Path) -> Any:
 
 
 def lda(docs: int, length: int, words: int, size: int, folder: Path) -> Steps:
-    """LDA by one chain, beside tomotopy with one worker. Its inference takes as many sweeps as ours."""
+    """LDA by one chain, beside tomotopy with one worker and as many sweeps, in inference too."""
     corpus = synthetic.corpus(docs, length, words)
     test = corpus.encode(synthetic.corpus(max(2, docs // 20), length, words, seed=1))
     _as_texts(corpus, path := folder / "texts.csv")
