@@ -19,11 +19,11 @@ _WITHOUT_STOP_LIST = {"az", "ne", "sr", "ta", "yi", "none"}
 _CLITICS = {
     language: re.compile(pattern)
     for languages, pattern in {
-        "en ko zh ja": r"(?:'(?:s|d|m|ll|re|ve))+$",
+        "en ko zh ja": r"(?:'(?:s|d|m|ll|re|ve)){1,3}$",
         "de nl af": r"'s$",
         "fr": r"^(?:(?:[cdjlmnst]|(?:jus|lors|puis|quoi)?qu)')+",
         "it": r"^(?:(?:[cdlmnstv]|gl|un|(?:a|co|da|de|ne|que|su)ll|quest|anch|senz|tutt)')+",
-        "ca": r"^(?:[dlmnst]')+|(?:'(?:[lmnst]|ls|ns|hi|ho))+$",
+        "ca": r"^(?:[dlmnst]')+|(?:'(?:[lmnst]|ls|ns|hi|ho)){1,3}$",
         "ga": r"^[bdm]'",
         "tr az": r"'.*",
     }.items()
