@@ -2,10 +2,13 @@
 
 import io
 import os
+import platform
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
+import platformdirs
 import typer
 
 from latentzoo.cli import check, demo, fitting, labels, report, saved, sequences, topics
@@ -36,6 +39,17 @@ fit_app.command("maxent")(labels.fit_maxent)
 fit_app.command("memm")(labels.fit_memm)
 
 
+def _cache_compilations() -> None:
+    """Have JAX keep what it compiles, which is most of a small job, in the user's cache folder."""
+    # Machine code suits one kind of processor, and a home folder may be shared by several.
+    folder = platformdirs.user_cache_path("latentzoo") / platform.node()
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+
+
 def _run() -> int:
     """Run the command, and return its exit status."""
     try:
@@ -52,6 +66,7 @@ def main() -> None:
     """Run the command line, reporting a user's mistake in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    _cache_compilations()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")

@@ -15,9 +15,9 @@ def log_gamma_draws(rng: np.random.Generator, shape: np.ndarray) -> np.ndarray:
         return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
 
 
-def dirichlet_draws(rng: np.random.Generator, concentration: np.ndarray) -> np.ndarray:
-    """Draw a Dirichlet vector along the last axis for each row."""
-    logs = log_gamma_draws(rng, concentration)
+def dirichlet_draws(rng: np.random.Generator, concentration: np.ndarray, *count: int) -> np.ndarray:
+    """Draw a Dirichlet vector along the last axis for each row, or `count` draws of them all."""
+    logs = log_gamma_draws(rng, np.broadcast_to(concentration, (*count, *concentration.shape)))
     weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
 

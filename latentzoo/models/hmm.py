@@ -219,7 +219,7 @@ class HMM(StateModel[SequenceFit]):
                 "symbol_probs": rows(emitted)
             }
 
-        drawn = params(lambda x: dirichlet_draws(rng, np.broadcast_to(x, (draws, *x.shape))))
+        drawn = params(lambda x: dirichlet_draws(rng, x, draws))
         return drawn, params(lambda x: x / x.sum(axis=-1, keepdims=True))
 
     @property

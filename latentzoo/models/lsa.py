@@ -17,17 +17,16 @@ from latentzoo.models.topics.documents import DocumentFit, TopicTables, unit_row
 from latentzoo.models.topics.model import MAX_TOPICS, check_corpus, corpus_coords
 
 
-def _idf(corpus: Corpus) -> np.ndarray:
-    if corpus.weights is not None:
-        return np.ones(len(corpus.vocabulary))
-    in_docs = np.bincount(corpus.to_matrix().indices, minlength=len(corpus.vocabulary))
-    return np.log((1 + len(corpus)) / (1 + in_docs)) + 1
-
-
-def _weighted(corpus: Corpus, idf: np.ndarray, as_given: bool) -> sparse.csr_array:
-    matrix = corpus.to_matrix().astype(float)
-    matrix.data *= idf[matrix.indices]
+def _weighted(counts: sparse.csr_array, idf: np.ndarray, as_given: bool) -> sparse.csr_array:
+    matrix = sparse.csr_array(
+        (counts.data * idf[counts.indices], counts.indices, counts.indptr), counts.shape
+    )
     return matrix if as_given else unit_rows(matrix)
+
+
+def _idf(counts: sparse.csr_array, as_given: bool) -> np.ndarray:
+    in_docs = np.bincount(counts.indices, minlength=counts.shape[1])
+    return np.ones(len(in_docs)) if as_given else np.log((1 + counts.shape[0]) / (1 + in_docs)) + 1
 
 
 def _without_noise(projected: np.ndarray, whole: Any) -> np.ndarray:
@@ -45,7 +44,8 @@ class TFIDFFit(DocumentFit):
         return self._tf_idf(self.data if documents is None else self.outline.encode(documents))
 
     def _tf_idf(self, corpus: Corpus) -> sparse.csr_array:
-        return _weighted(corpus, self.params["idf"].values, self.outline.weights is not None)
+        as_given = self.outline.weights is not None
+        return _weighted(corpus.to_matrix(), self.params["idf"].values, as_given)
 
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> Any:
         return self._tf_idf(self.data if corpus is None else corpus)
@@ -126,7 +126,7 @@ class TFIDF(Model[Any]):
         self, data: Corpus, draws: int, rng: np.random.Generator
     ) -> tuple[Arrays, Arrays]:
         """Return the parameters, as one draw."""
-        return {"idf": _idf(data)[None]}, {}
+        return {"idf": _idf(data.to_matrix(), data.weights is not None)[None]}, {}
 
 
 @dataclass(frozen=True)
@@ -178,8 +178,8 @@ class LSA(TFIDF):
         self, data: Corpus, draws: int, rng: np.random.Generator
     ) -> tuple[Arrays, Arrays]:
         """Return the decomposition, as one draw."""
-        size, idf = self.num_components, _idf(data)
-        matrix = _weighted(data, idf, data.weights is not None)
+        size, counts, as_given = self.num_components, data.to_matrix(), data.weights is not None
+        matrix = _weighted(counts, idf := _idf(counts, as_given), as_given)
         if size > min(matrix.shape):
             raise ValueError(f"{data!r} has at most {min(matrix.shape):,} components, not {size:,}")
         values, vectors = _decompose(matrix, size)

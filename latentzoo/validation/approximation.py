@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from latentzoo.inference import NUTS, VI, Direct, Fit, Gibbs
+from latentzoo.inference import VI, Fit
 from latentzoo.inference.diagnostics import MAX_RHAT
+from latentzoo.inference.engines import is_exact
 from latentzoo.validation.agreement import compare
 from latentzoo.validation.report import ShortReport
 
@@ -31,7 +32,7 @@ def assess(approximation: Fit, exact: Fit | None = None) -> ShortReport:
     if exact is None:
         engine = next(iter(approximation.model.checking_engines().values()))
         exact = approximation.model.fit(approximation.data, engine, seed=approximation.seed)
-    if not isinstance(exact, Fit) or not isinstance(exact.engine, Gibbs | NUTS | Direct):
+    if not isinstance(exact, Fit) or not is_exact(exact.engine):
         raise ValueError("the second fit must be by Gibbs, NUTS or Direct")
     each = compare(exact, approximation).table
     bias, spread = (

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from latentzoo.data.checks import check_probability
-from latentzoo.inference import NUTS, Direct, Fit, Gibbs
+from latentzoo.inference import NUTS, Fit, Gibbs
+from latentzoo.inference.engines import is_exact
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.agreement import compare
@@ -19,7 +20,7 @@ from latentzoo.validation.differences import Comparison
 from latentzoo.validation.protocols import Checkable, need
 from latentzoo.validation.quantities import case_seeds, draw_case
 from latentzoo.validation.recovery import recover
-from latentzoo.validation.report import LEVEL, ShortReport
+from latentzoo.validation.report import LEVEL, ShortReport, worst
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,11 +59,6 @@ class CrossCheck(ShortReport):
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n\n{self.engines.to_string(float_format='{:.2f}'.format)}"
-
-
-def is_exact(engine: Any) -> bool:
-    """Tell whether an engine draws from the posterior itself."""
-    return isinstance(engine, Gibbs | NUTS | Direct)
 
 
 def _longer(engine: Any) -> Any:
@@ -157,7 +153,7 @@ def cross_check(
     costs = pd.DataFrame.from_dict(rows, orient="index")
     costs.loc[[name for name, fit in fits.items() if fit.draws.count == 1], "coverage"] = np.nan
 
-    verdict = next(word for word in ("disagree", "inconclusive", "agree") if word in verdicts)
+    verdict = worst(verdicts)
     reason = (
         f"{', '.join(exact)} agree on {model!r}, at level {100 * level:.2g}% over all pairs. A "
         f"difference of {table['resolution'].max():.2f} standard deviations would have counted."

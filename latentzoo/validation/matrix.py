@@ -12,16 +12,17 @@ import pandas as pd
 from latentzoo import models as zoo
 from latentzoo.data.checks import check_choice
 from latentzoo.inference import NUTS, Gibbs
+from latentzoo.inference.engines import is_exact
 from latentzoo.inference.executors import as_executor
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import lacking
 from latentzoo.validation.calibration import calibrate
-from latentzoo.validation.cross import cross_check, is_exact
+from latentzoo.validation.cross import cross_check
 from latentzoo.validation.densities import check_densities
 from latentzoo.validation.enumeration import check_exact
 from latentzoo.validation.joint import geweke
 from latentzoo.validation.protocols import Enumerable
-from latentzoo.validation.report import LEVEL, Report
+from latentzoo.validation.report import LEVEL, Report, worst
 
 CASES: dict[str, dict[str, Any]] = {
     "lda": {
@@ -104,11 +105,8 @@ def _run(check: Callable[..., Any], seed: int, level: float) -> list[dict[str, A
     rows = [row | {"seconds": time.perf_counter() - began}]
     for name, fit in getattr(report, "fits", {}).items():
         own = [one.verdict for pair, one in report.comparisons.items() if name in pair]
-        verdict = next(
-            (word for word in ("disagree", "inconclusive", "agree") if word in own), None
-        )
         figures = report.engines.loc[name].to_dict()
-        verdict = verdict if is_exact(fit.engine) else "approximate"
+        verdict = worst(own) if is_exact(fit.engine) else "approximate"
         rows.append(
             {
                 "engine": name,

@@ -1,6 +1,7 @@
 """What every check returns."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -36,3 +37,8 @@ class ShortReport(Report):
         return (
             f"{super().__repr__()}\n{self.table.to_string(float_format='{:.4g}'.format, na_rep='')}"
         )
+
+
+def worst(verdicts: Iterable[str]) -> str:
+    """Return the verdict on several comparisons together."""
+    return min(verdicts, key=["disagree", "inconclusive", "agree"].index)

@@ -22,12 +22,18 @@ __all__ = [
     "Given",
     "check_supported",
     "complete",
+    "is_exact",
     "supports",
 ]
 
 Engine = Gibbs | NUTS | VI | EM | MAP | Direct
 _RUNNABLE = get_args(Engine)
 ENGINES: dict[str, type] = {engine.__name__: engine for engine in (*_RUNNABLE, Given)}
+
+
+def is_exact(engine: Any) -> bool:
+    """Tell whether an engine draws from the posterior itself."""
+    return isinstance(engine, Gibbs | NUTS | Direct)
 
 
 def supports(model: Any, kind: Any) -> bool:

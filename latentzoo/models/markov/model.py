@@ -302,7 +302,7 @@ class MarkovChain(Model[MarkovFit]):
         """Return independent draws from the Dirichlet posterior, and its exact means."""
         counts = self.tally(data).counts
         shape = counts[: -1 if self.is_dense else 1].toarray() + self.concentration
-        drawn = dirichlet_draws(rng, np.broadcast_to(shape, (draws, *shape.shape)))
+        drawn = dirichlet_draws(rng, shape, draws)
         return self._parted(drawn), self._held(Rows.from_counts(counts, self.concentration))
 
     def maximum(self, counts: Any, map: bool) -> Rows:

@@ -32,10 +32,6 @@ def _counter(items: np.ndarray, num_items: int, wanted: np.ndarray) -> Callable[
     return count
 
 
-def _draws(rng: np.random.Generator, concentration: np.ndarray, size: int) -> np.ndarray:
-    return dirichlet_draws(rng, np.broadcast_to(concentration, (size, *concentration.shape)))
-
-
 def doc_topic(model: Any, corpus: Corpus, docs: Any) -> Conditional:
     """Draw the proportions of these distinct documents, or of all if `docs` is None."""
     docs = np.arange(len(corpus)) if docs is None else np.asarray(docs)
@@ -45,8 +41,8 @@ def doc_topic(model: Any, corpus: Corpus, docs: Any) -> Conditional:
     def draw(values: Arrays, rng: np.random.Generator, size: int) -> np.ndarray:
         prior = model.doc_prior(values)
         if "assignments" in values:
-            return _draws(rng, count(values["assignments"], len(prior)) + prior, size)
-        return _draws(rng, values["doc_topic"][docs] * (lengths + prior.sum()), size)
+            return dirichlet_draws(rng, count(values["assignments"], len(prior)) + prior, size)
+        return dirichlet_draws(rng, values["doc_topic"][docs] * (lengths + prior.sum()), size)
 
     return draw
 
@@ -74,6 +70,6 @@ def topic_word(model: Any, corpus: Corpus, words: Any) -> Conditional:
             counts = np.maximum(values["topic_word"][topics, words] * whole - eta, 0)
         left_out = vocab_size - words.shape[1]
         others = np.maximum(totals - counts.sum(axis=1), 0) * bool(left_out) + eta * left_out
-        return _draws(rng, np.column_stack([counts + eta, others]), size)[..., :-1]
+        return dirichlet_draws(rng, np.column_stack([counts + eta, others]), size)[..., :-1]
 
     return draw
