@@ -43,6 +43,14 @@ def test_tempering_stops_the_overfitting():
     )
 
 
+def test_tempering_goes_on_where_em_overfits_from_its_first_step():
+    noise = lz.LDA(1, eta=1).simulate(num_docs=300, doc_length=20, vocab_size=400, seed=0).data
+    train, test = noise.split(0.2)
+    fit = lz.PLSA(5).fit(train, lz.EM(restarts=1, tempered=True), seed=0)
+    assert fit.temperature > 1.2
+    assert fit.perplexity(test) < 1.03 * lz.Unigram().fit(train).perplexity(test)
+
+
 def test_no_known_word_is_impossible():
     fit = lz.PLSA(2).fit([["a", "b"] * 50, ["c", "d"] * 50] * 5 + [["a", "rare"]], seed=0)
     assert fit.perplexity([["a"] * 20 + ["c"], ["c"] * 9 + ["rare"], ["a", "d"]]) < 20

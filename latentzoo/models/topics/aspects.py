@@ -15,7 +15,7 @@ from latentzoo.models.topics.tables import normalised, random_start
 
 _PSEUDO_TOKENS = 1.0  # spread over a new document's topics, so that no known word is impossible
 _FOLD_ROUNDS, _FOLD_SETTLED = 200, 1e-3
-_HELD_OUT = 0.1
+_HELD_OUT, _HOTTEST = 0.1, 2.0
 _COOLING, _PATIENCE, _GAIN, _LEAST_STEPS, _LAST_STEPS = 1.05, 3, 2e-4, 15, 10
 
 
@@ -117,18 +117,19 @@ class TemperedEM(AspectEM):
                 None if params["last_steps"] > _LAST_STEPS else self._step(self._cells, following)
             )
         names, params = ("docs", "words", "temperature"), params | {"steps": params["steps"] + 1}
-        gained = score > params["best_score"] + _GAIN * self._held.num_tokens
+        # Short documents overfit at once. Going back to the start would leave them with no topics.
+        gained = params["steps"] <= _LEAST_STEPS
+        gained |= score > params["best_score"] + _GAIN * self._held.num_tokens
         if gained:
             params |= {f"best_{name}": params[name] for name in names} | {"best_score": score}
-        params["stalled"] = 0 if gained or params["steps"] < _LEAST_STEPS else params["stalled"] + 1
+        params["stalled"] = 0 if gained else params["stalled"] + 1
         if params["stalled"] < _PATIENCE:
             return self._step(self._fitted, params)
-        helped = params["best_temperature"] == params["temperature"]
+        tried = params["temperature"]
         params |= {name: params[f"best_{name}"] for name in names} | {"stalled": 0}
-        if helped:
-            return self._step(
-                self._fitted, params | {"temperature": params["temperature"] * _COOLING}
-            )
+        # Until heat has helped, one rise may be too small to stop the overfitting, so try more.
+        if tried == params["temperature"] or (params["temperature"] < 1.2 and tried < _HOTTEST):
+            return self._step(self._fitted, params | {"temperature": tried * _COOLING})
         # EM cannot raise a probability from zero, which the held-out tokens may need it to.
         for axis, name, shape in zip((1, 0), names, self._shapes, strict=False):
             params[name] = normalised(params[name], shape, 1e-3 / shape[axis], axis)
