@@ -48,6 +48,7 @@ def _cache_compilations() -> None:
         if os.access(folder, os.W_OK):
             os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
             os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**28))
 
 
 def _run() -> int:
@@ -69,6 +70,8 @@ def main() -> None:
     _cache_compilations()
     try:
         with warnings.catch_warnings():
+            # An entry that a killed command left unfinished is only compiled again.
+            warnings.filterwarnings("ignore", "Error .* persistent compilation cache entry")
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             sys.exit(_run())
     except BrokenPipeError:  # the reader, such as head, has had enough

@@ -34,7 +34,7 @@ from latentzoo.inference.kernels.products import ONE, log_of, multiply
 from latentzoo.inference.kernels.streams import uniform
 
 U32, F32, F64 = np.uint32, np.float32, np.float64
-LIGHT = 2.0**-6
+LIGHT = 2.0**-9
 BLOCK = 4  # pairs read at a time; lists are padded with zeros to a multiple of it
 
 

@@ -54,8 +54,8 @@ compiled_count = Compiled(whole(_count))
 
 
 def _spans(offsets: np.ndarray) -> list[tuple[int, int]]:
-    """Cut items into about 64 runs with like numbers of tokens, or fewer if they would be short."""
-    size = min(max(2**14, int(offsets[-1]) // 64), 2**19)
+    """Cut items into about 48 runs with like numbers of tokens, or fewer if they would be short."""
+    size = min(max(2**15, int(offsets[-1]) // 48), 2**19)
     cuts = offsets.searchsorted(np.arange(size, offsets[-1], size))
     return list(itertools.pairwise(np.unique([0, *cuts, len(offsets) - 1]).tolist()))
 

@@ -230,9 +230,11 @@ class TopicModel(Model[TopicFit]):
             table, tempered = 8 * items * self.most_topics, getattr(engine, "tempered", False)
             tables = 4.5 if tempered else 3 if hasattr(engine, "restarts") else 5
             return Footprint((105 if tempered else 50) * tokens, each_worker=tables * table)
-        cells = items * (len(self.topic_groups()) or _USUAL_ROOM)
+        size = len(self.topic_groups()) or _USUAL_ROOM
+        drawn = 20 * len(data.vocabulary) * size * (engine.method == "partial")
         snapshots = held_bytes(engine.draws, tokens * (1 + (self.most_topics > 256)))
-        return Footprint(self.token_bytes * tokens, 8 * (tokens + cells) + snapshots, 18 * tokens)
+        own = 8 * (tokens + items * size) + snapshots
+        return Footprint(self.token_bytes * tokens, own, 18 * tokens + drawn)
 
     def conditional(self, data: Corpus, name: str, select: Selection) -> conditionals.Conditional:
         """Return a function that draws `topic_word` or `doc_topic`."""
