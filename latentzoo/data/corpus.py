@@ -13,9 +13,10 @@ import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import coding, corpus_dataset, forms, labels, text
-from latentzoo.data.checks import settle
+from latentzoo.data.checks import check_choice, settle
 from latentzoo.data.coding import Coded, Word
 from latentzoo.data.display import Displayed
+from latentzoo.data.free_text import without_free_text
 from latentzoo.data.text import Preparation, Tokenizer
 from latentzoo.data.vocabulary import (
     DROPPED,
@@ -166,9 +167,10 @@ class Corpus(Displayed):
         *,
         text_column: Any = "text",
         id_column: Any = None,
+        keep_columns: Any = None,
         **options: Any,
     ) -> "Corpus":
-        """Take a table with a column of texts or of token lists. The rest become `metadata`.
+        """Take a table with a column of texts or of token lists.
 
         Parameters
         ----------
@@ -176,10 +178,20 @@ class Corpus(Displayed):
         text_column : str
         id_column : str, optional
             The column of distinct labels. By default the index, if it is distinct.
+        keep_columns : str or list, optional
+            The columns to keep as `metadata`, which is saved with a fit. By default those of
+            numbers, dates and short labels, but none of free text.
         **options
             Those of `from_texts`, or for token lists those of `prune`.
         """
         documents, ids, metadata = forms.split_frame(frame, text_column, id_column)
+        if keep_columns is None:
+            metadata = without_free_text(metadata)
+        else:
+            kept = [keep_columns] if isinstance(keep_columns, str) else list(keep_columns)
+            for name in kept:
+                check_choice("keep_columns", name, frame.columns.tolist())
+            metadata = frame[kept]
         if forms.recognise(documents).kind == "texts":
             corpus = cls.from_texts(documents, ids=ids, **options)
         elif misplaced := options.keys() - {"min_df", "max_df", "max_words"}:

@@ -150,3 +150,11 @@ def test_matrix_columns_are_matched_by_word_or_refused():
 def test_bad_input_is_refused_with_its_cause(build, cause):
     with pytest.raises(ValueError, match=cause):
         build()
+
+
+def test_a_frames_other_free_text_is_kept_only_on_request():
+    summary = ["A long account of what the cats did all day", "Another, of the mice that hid"]
+    frame = pd.DataFrame({"text": ["cats purr", "mice hide"], "year": [1, 2], "summary": summary})
+    assert lz.Corpus.from_frame(frame).metadata.columns.tolist() == ["year"]
+    kept = lz.Corpus.from_frame(frame, keep_columns="summary").metadata
+    assert kept["summary"].tolist() == summary

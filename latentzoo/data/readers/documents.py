@@ -6,12 +6,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from latentzoo.data.free_text import holds_labels, is_long
 from latentzoo.data.readers import cells, grids
 from latentzoo.data.readers.grids import Grid
-
-# A label is at most this many words and UTF-8 bytes, or else is a category that many rows share.
-_LABEL_WORDS, _LABEL_BYTES = 4, 60
-_CATEGORY_BYTES, _CATEGORY_ROWS = 200, 10
 
 _CODE = re.compile(
     r"\s*(\+|0\d|\d{16})"
@@ -81,7 +78,7 @@ def gather(
         for name in others:
             if name in dropped:
                 continue
-            if keep_columns is None and _is_long(record[name]):
+            if keep_columns is None and is_long(record[name]):
                 dropped.add(name)
                 columns.pop(name, None)
                 continue
@@ -99,12 +96,12 @@ def gather(
     if (fault := _id_fault(ids)) is not None:
         if id_column is not None:
             raise ValueError(f"{where(numbers[fault[0]])}: {fault[1]}")
-        if keep_columns is None and any(ids) and not any(map(_is_long, ids)):
+        if keep_columns is None and any(ids) and not any(map(is_long, ids)):
             columns = {"id": ids} | columns
     metadata = {
         name: as_column(values + [None] * (len(texts) - len(values)), decimal)
         for name, values in columns.items()
-        if keep_columns is not None or _holds_labels(values)
+        if keep_columns is not None or holds_labels(values)
     }
     return Documents(texts, None if fault else ids, metadata)
 
@@ -119,25 +116,6 @@ def _id_fault(ids: list[Any]) -> tuple[int, str] | None:
             return position, f"the id {one!r} appears more than once"
         seen.add(str(one))
     return None
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
-
-
-def _is_long(value: Any) -> bool:
-    if isinstance(value, str):
-        return len(value) > _CATEGORY_BYTES // 4 and _size(value) > _CATEGORY_BYTES
-    return isinstance(value, list | dict | bytes)
-
-
-def _holds_labels(values: list[Any]) -> bool:
-    texts = [value for value in values if isinstance(value, str) and value.strip()]
-    distinct = set(texts)
-    return len(distinct) * _CATEGORY_ROWS <= len(texts) or all(
-        len(text.split()) <= _LABEL_WORDS and _size(text.strip()) <= _LABEL_BYTES
-        for text in distinct
-    )
 
 
 def as_column(values: list[Any], decimal: str = ".") -> pd.Series:

@@ -54,6 +54,8 @@ class CollapsedSampler:
         self, model: Any, corpus: Corpus, init: Arrays | None, partial: bool = False
     ) -> None:
         self._kernel = (Lanes if gpu.is_present() else Blocks) if partial else Collapsed
+        if corpus.texts is not None:  # a sampler may travel to other processes
+            corpus = dataclasses.replace(corpus, texts=None, metadata=None)
         self._model, self._corpus, self._init = model, corpus, init or {}
         self._priors = {name: prior for name, (prior, _) in model.hyperparameters.items()}
         self._sampled = {name: p for name, p in self._priors.items() if isinstance(p, Gamma)}
