@@ -32,7 +32,7 @@ def holds_labels(values: list[Any]) -> bool:
 
 def without_free_text(table: pd.DataFrame) -> pd.DataFrame:
     """Return the columns of numbers, dates and labels."""
-    columns = (
+    columns: Any = (
         [] if column.dtype.kind in "iufbmM" else column.tolist() for _, column in table.items()
     )
     return table.loc[:, [not any(map(is_long, x)) and holds_labels(x) for x in columns]]

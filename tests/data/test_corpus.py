@@ -155,6 +155,6 @@ def test_bad_input_is_refused_with_its_cause(build, cause):
 def test_a_frames_other_free_text_is_kept_only_on_request():
     summary = ["A long account of what the cats did all day", "Another, of the mice that hid"]
     frame = pd.DataFrame({"text": ["cats purr", "mice hide"], "year": [1, 2], "summary": summary})
-    assert lz.Corpus.from_frame(frame).metadata.columns.tolist() == ["year"]
-    kept = lz.Corpus.from_frame(frame, keep_columns="summary").metadata
+    assert Corpus.from_frame(frame).metadata.columns.tolist() == ["year"]
+    kept = Corpus.from_frame(frame, keep_columns="summary").metadata
     assert kept["summary"].tolist() == summary
