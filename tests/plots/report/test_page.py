@@ -112,10 +112,11 @@ def test_markup_stays_text(quoting_fit, markup):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.nc")), ids=lambda path: path.stem)
 def test_saved_fits_have_pages_that_refer_to_nothing_outside(path):
     page = lz.load(path).report().html
-    assert re.findall(r"(?:src=|href=|url\(|@import|http).{8}", page).count('href="data:,"') == 1
+    assert re.findall('href="[^"]*"', page) == ['href="data:,"']
     assert not re.search(r"src=|url\(|@import|https?:|\bnan\b", page)
-    assert colour(1) in page
-    assert "<h2>Parameters" in page
+    if not path.name.startswith("tfidf"):  # which has neither labels nor small parameters
+        assert colour(0) in page
+        assert "<h2>Parameters" in page
 
 
 def test_other_kinds_of_fit(texts):
