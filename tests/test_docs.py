@@ -9,7 +9,10 @@ PAGES = [p for p in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python"
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(x, id=x.name, marks=[pytest.mark.slow] * (x.parent != ROOT)) for x in PAGES],
+)
 def test_examples_run(page, texts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("speeches.csv").write_text("text\n" + "".join(f'"{text}"\n' for text in texts))

@@ -31,5 +31,5 @@ def report(
     )
     fit.report(documents, excerpts=excerpts, title=title).save(out, overwrite=overwrite)
     note(f"wrote {out}")
-    if excerpts and corpus is None and hasattr(fit, "topics"):
+    if excerpts and corpus is None and fit.has_data and hasattr(fit, "topics"):
         note("a saved fit holds no raw text; to quote the documents, add --corpus PATH")

@@ -152,6 +152,7 @@ def similar(
     doc: Annotated[str | None, option("Find documents like the one with this id.")] = None,
     word: Annotated[str | None, option("Find words like this one.")] = None,
     count: Annotated[int, option("The number of rows.")] = 10,
+    scheduler: Scheduler = None,
     *,
     destination: Any,
 ) -> None:
@@ -167,7 +168,9 @@ def similar(
         if query is None or fit.outline.preparation
         else [words.get(w, w) for w in query.split()]
     )
-    table = fit.similar(tokens, count, doc=ids.get(doc, doc), word=words.get(word, word))  # type: ignore[arg-type]
+    with cluster(scheduler) as client:
+        fit = fit.on(client) if client and isinstance(fit, lz.ShardedFit) else fit
+        table = fit.similar(tokens, count, doc=ids.get(doc, doc), word=words.get(word, word))  # type: ignore[arg-type]
     destination.write(table)
 
 

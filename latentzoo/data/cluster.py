@@ -4,7 +4,7 @@ import functools
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from latentzoo.data.extras import import_extra
@@ -24,12 +24,20 @@ def connect(address: str) -> Any:
 
 
 @contextmanager
-def sending() -> Iterator[None]:
-    """Submit large arguments without Dask's advice to scatter them, which a worker could lose."""
-    import dask
-
-    with _lock, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+def _configured(options: dict[str, str]) -> Iterator[None]:
+    with _lock, sys.modules["dask"].config.set(options):
         yield
+
+
+def sending() -> AbstractContextManager[None]:
+    """Submit large arguments without Dask's advice to scatter them, which a worker could lose."""
+    return _configured({"distributed.admin.large-graph-warning-threshold": "1PB"})
+
+
+def locally() -> AbstractContextManager[None]:
+    """Hide any default client from xarray, which would ask its cluster for a lock on a file."""
+    is_loaded = "distributed" in sys.modules
+    return _configured({"scheduler": "synchronous"}) if is_loaded else nullcontext()
 
 
 def task(client: Any, function: functools.partial, *futures: Any, worker: Any = None) -> Any:

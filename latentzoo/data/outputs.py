@@ -4,6 +4,7 @@ import glob
 import os
 import secrets
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,7 +48,7 @@ def _lock(file: BinaryIO) -> None:
 @contextmanager
 def _partial(target: Path) -> Iterator[BinaryIO]:
     """Open a hidden file beside the target, having removed any that a killed writer left."""
-    stem = f".{target.name[:48]}."
+    stem = f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."  # names have a limit
     for stale in target.parent.glob(f"{glob.escape(stem)}{'[0-9a-f]' * 8}.partial"):
         with suppress(OSError):
             with stale.open("r+b") as file:

@@ -13,7 +13,7 @@ from latentzoo.inference.protocols import Arrays, Selection, sizes
 from latentzoo.inference.relabel import reorder
 
 SMALL_BYTES = 2**28
-NO_DATA = "this needs the training data, which were left out of this fit for sharing"
+NO_DATA = "this needs the training data, which were left out of this fit or stay in shards"
 
 
 class Draws:

@@ -384,7 +384,7 @@ class Fit(Displayed):
             if posterior_predictive:
                 groups["posterior_predictive"] = self._posterior_predictive(full)
             posterior = full[list(names or everything)]
-        elif names or not self.has_data or self._is_small():
+        elif names or self.is_shared or self._is_small():
             posterior = self.draws.get(names or everything, max_draws=max_draws)
         else:
             posterior = self._headline_draws(max_draws)
@@ -395,7 +395,7 @@ class Fit(Displayed):
 
     def _is_small(self) -> bool:
         """Tell whether ArviZ, which takes milliseconds over each number, can be given them all."""
-        few = sum(sizes(self.model, self.data).values()) <= _MOST_HANDED_OVER
+        few = sum(sizes(self.model, self.outline).values()) <= _MOST_HANDED_OVER
         return (few or self.draws.count == 1) and self.draws.all_fit_in_memory
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:

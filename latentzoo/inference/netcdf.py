@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 
 import xarray as xr
 
+from latentzoo.data.cluster import locally
+
 _COMPRESSED = {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
 
 
@@ -54,6 +56,7 @@ def write_groups(groups: Mapping[str, xr.Dataset], file: BinaryIO) -> None:
     with (
         io.FileIO(file.fileno(), "r+", closefd=False) as unbuffered,
         ThreadPoolExecutor(1) as aside,
+        locally(),
     ):
         tree, target = xr.DataTree.from_dict(groups), _Unfailing(unbuffered)
         # Ctrl-C is an exception too, and only the main thread gets it.

@@ -29,7 +29,7 @@ def start(workers):
 
 @pytest.fixture(scope="module")
 def client():
-    with start(2) as cluster, Client(cluster, set_as_default=False) as client:
+    with start(2) as cluster, Client(cluster) as client:
         yield client
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import latentzoo as lz
 from latentzoo.data import shards
+from latentzoo.inference import executors, storage
 from latentzoo.models.sharded import sampler
 from latentzoo.validation.differences import compare_draws
 
@@ -47,14 +48,15 @@ def summaries(fit):
     return np.stack(columns, -1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [lz.LDA(2, eta=0.5, seed_words=[["cc"]], seed_weight=2), lz.HDP(3, alpha=2, gamma=1, eta=0.5)],
 )
 def test_shards_have_the_posterior_of_the_whole(model, parts):
     corpus = lz.Corpus.from_texts(TEXTS, language="none")
-    ours = model.fit(parts, lz.Gibbs(warmup=50, draws=1200, chains=1), seed=0)
-    exact = model.fit(corpus, lz.Gibbs(draws=2400, thin=2, chains=1), seed=0)
+    ours = model.fit(parts, lz.Gibbs(warmup=50, draws=4000, chains=1), seed=0)
+    exact = model.fit(corpus, lz.Gibbs(draws=8000, thin=2, chains=1), seed=0)
     names = [(name, "") for name in ("lp", "weights", "words")]
     assert compare_draws(summaries(ours), summaries(exact), names, 0.01).verdict == "agree"
 
@@ -69,3 +71,26 @@ def test_stored_states_change_nothing_and_are_cleared_away(parts, monkeypatch, t
     np.testing.assert_equal(before.sample_stats["lp"].values, after.sample_stats["lp"].values)
     assert len(list(tmp_path.glob("latentzoo-results/*.npz"))) == 2 * 2 * 2  # runs, chains, shards
     assert after.resume(draws=2).draws.count == 7
+
+
+@pytest.mark.filterwarnings("ignore:the fit could not be saved")
+def test_failed_saves_leave_the_last_good_checkpoint_whole(parts, tmp_path, monkeypatch):
+    model, engine = lz.LDA(2, alpha=1), lz.Gibbs(warmup=3, draws=9, chains=1)
+    unbroken, write, written = model.fit(parts, engine, seed=0), storage.write, []
+
+    def twice_only(*args, **options):
+        if len(written) == 2:
+            raise OSError("the disk is full")
+        written.append(write(*args, **options))
+
+    monkeypatch.setattr(executors, "TURN_SECONDS", 0)
+    monkeypatch.setattr(storage, "write", twice_only)
+    model.fit(parts, engine, seed=0, checkpoint=lz.Checkpoint(tmp_path / "fit.nc", every=0))
+    loaded = lz.load(tmp_path / "fit.nc")
+    assert loaded.ended == "interrupted"
+    resumed = loaded.resume(executor=parts.client)
+    np.testing.assert_equal(resumed.chains[0].stats, unbroken.chains[0].stats)
+
+    resumed.document_files[0].unlink()
+    assert resumed.resume().document_files[0].read_text() == unbroken.document_files[0].read_text()
+    assert resumed.similar("dd", 1)["doc"].tolist() == unbroken.similar("dd", 1)["doc"].tolist()

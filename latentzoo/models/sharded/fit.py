@@ -1,5 +1,6 @@
 """A topic model fitted to shards: the topics are here, and the documents are with the workers."""
 
+import dataclasses
 import json
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -67,6 +68,20 @@ class ShardedFit(TopicFit, Registered):
         fit.shards, fit.stamps = self.shards.on(executor), self.stamps
         return fit
 
+    def with_tokenizer(self, tokenizer: Any) -> Self:
+        """Return a loaded fit with your tokeniser, which a file cannot hold, given again."""
+        fit = super().with_tokenizer(tokenizer)
+        fit.shards = dataclasses.replace(self.shards, outline=fit.outline)
+        return fit
+
+    def resume(self, *, draws: int | None = None, executor: Any = None, **options: Any) -> Self:
+        """See `Fit.resume`. A finished run writes its `document_files` again."""
+        fit = self.on(executor)
+        resumed = TopicFit.resume(fit, draws=draws, **options)
+        if resumed is fit:
+            fit.write_documents()
+        return resumed
+
     def without_data(self) -> Any:
         """Return the fit with nothing about the shards in it, for sharing."""
         return self._stripped(self.model.fit_type, self.outline, self._summarise())
@@ -116,7 +131,7 @@ class ShardedFit(TopicFit, Registered):
         count, paths = whole_number("the number of rows", count), self.shards.paths
         tables = self._for_each_shard([partial(tasks.best_documents, score, count)] * len(paths))
         table = (
-            pd.concat(tables, keys=paths)
+            pd.concat({path: one for path, one in zip(paths, tables, strict=True) if len(one)})
             .droplevel(1)
             .reset_index(names="shard", allow_duplicates=True)
         )

@@ -10,7 +10,9 @@ from latentzoo.data import Shards
 from latentzoo.inference.chains import Chain, Options, run_chains
 from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.engines import Gibbs
+from latentzoo.inference.limits import refuse_beyond_memory
 from latentzoo.inference.running import run_saving
+from latentzoo.inference.snapshots import held_bytes
 from latentzoo.models.hdp.model import HDP
 from latentzoo.models.lda import LDA
 from latentzoo.models.sharded.fit import ShardedFit, ShardedHDPFit
@@ -38,7 +40,19 @@ def run_shards(
     shards, is_hdp = shards.on(options.executor), isinstance(model, HDP)
     sampler = (ShardedDirectSampler if is_hdp else ShardedSampler)(model, shards, options.init)
 
+    draws = held_bytes(engine.draws, sampler.snapshot_bytes) + 6 * sampler.snapshot_bytes
+    refuse_beyond_memory(engine.chains * draws, "keeping the topics", "use fewer chains or words")
+    saved: list[int] = []  # the states of this run's checkpoints, oldest first
+
+    def clear_away() -> None:
+        """Once a checkpoint has been written, those before it need their states no longer."""
+        if saving is not None and saving.error is None:
+            sampler.remove(saved[: -engine.chains])
+            del saved[: -engine.chains]
+
     def as_fit(chains: list[Chain], ended: str) -> ShardedFit:
+        clear_away()
+        saved.extend(int(chain.state["assignments"]) for chain in chains)
         summaries = {"shards": np.frombuffer(shards.to_json().encode(), np.uint8)}
         fit = (ShardedHDPFit if is_hdp else ShardedFit)(
             model, shards.outline, engine, options.seed, chains, ended, summaries=summaries
@@ -54,5 +68,6 @@ def run_shards(
     options = options._replace(executor=None, earlier=list(map(narrowed, options.earlier)))
     sample = partial(run_chains, "Gibbs", sampler, engine.schedule, engine.chains)
     fit = run_saving(sample, as_fit, options, saving)
+    clear_away()
     fit.write_documents()
     return fit

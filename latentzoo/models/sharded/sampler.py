@@ -27,7 +27,7 @@ from latentzoo.models.sharded import tasks
 from latentzoo.models.topics.means import RunningMeans
 from latentzoo.models.topics.sampler import CollapsedSampler, State
 
-_FAN_IN = 8
+_FAN_IN, _USUAL_ROOM = 8, 256
 STORE_INTERVAL = 50  # the most sweeps that the loss of a worker can cost
 
 
@@ -38,8 +38,7 @@ class Remote:
     parts: list[Any]
     tally: Any
     totals: np.ndarray
-    stored: int | None = None  # the name of the files that only `parts` rests on
-    saved: tuple[int, ...] = ()  # those that this run has handed to a fit or a checkpoint
+    stored: int | None = None  # the name of the files that `parts` rests on, unless a fit has them
 
 
 class ShardedSampler(CollapsedSampler):
@@ -49,7 +48,9 @@ class ShardedSampler(CollapsedSampler):
         super().__init__(model, shards.whole, init)
         self._shards, self._client, self._corpora = shards, shards.client, shards.corpora
         self._homes = shards.homes()
-        self.snapshot_bytes = 4 * self._vocab_size * (len(self._groups) or 256)
+        self._fixed = np.vstack(np.unique(self._seeds, axis=1, return_counts=True), dtype=np.int32)
+        size = model.most_topics if getattr(model, "max_topics", True) else _USUAL_ROOM
+        self.snapshot_bytes = 4 * self._vocab_size * size
 
     def _each(self, function: Any, *futures: Sequence[Any]) -> list[Any]:
         """Start a task for each shard. `function` may also be a list, of one for each."""
@@ -66,11 +67,11 @@ class ShardedSampler(CollapsedSampler):
         return self._shelves[size]
 
     def _tally(self, parts: list[Any]) -> Any:
-        level, nothing = self._each(partial(tasks.tally), parts), self._seeds[:, :0]
+        level, nothing = self._each(partial(tasks.tally), parts), self._fixed[:, :0]
         while len(level) > _FAN_IN:
             groups = (level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN))
             level = [task(self._client, partial(tasks.add_up, nothing), *some) for some in groups]
-        return task(self._client, partial(tasks.add_up, self._seeds), *level)
+        return task(self._client, partial(tasks.add_up, self._fixed), *level)
 
     def _ask(self, tally: Any, name: str) -> Any:
         return task(self._client, partial(attrgetter(name)), tally).result()
@@ -91,13 +92,15 @@ class ShardedSampler(CollapsedSampler):
         name, before = secrets.randbits(48), state.lists
         writers = [partial(tasks.store, path) for path in self._paths(name)]
         self._client.gather(self._each(writers, before.parts, self._shelf(state.size)))
-        # The last checkpoint must stay whole until the one after it has been written.
-        saved = (*before.saved, name) if keep else before.saved
         state.lists = self._restored(name, state.size)
-        state.lists.stored, state.lists.saved = None if keep else name, saved[-2:]
-        unneeded = [path for n in (before.stored, *saved[:-2]) if n for path in self._paths(n)]
-        task(self._client, partial(tasks.remove, unneeded)).result()
+        state.lists.stored = None if keep else name
+        self.remove([before.stored] if before.stored else [])
         return name
+
+    def remove(self, names: Sequence[int]) -> None:
+        """Delete the stored states that have these names."""
+        paths = [path for name in names for path in self._paths(name)]
+        task(self._client, partial(tasks.remove, paths)).result()
 
     def _first_topics(self, size: int, rng: np.random.Generator) -> Any:
         table = None
@@ -151,7 +154,7 @@ class ShardedSampler(CollapsedSampler):
     def _renumber(self, state: State, names: np.ndarray, size: int) -> None:
         inputs = state.lists.parts, self._shelf(state.size), self._shelf(size)
         moved = self._remote(self._each(partial(tasks.renumber, names), *inputs))
-        state.lists = dataclasses.replace(moved, stored=state.lists.stored, saved=state.lists.saved)
+        state.lists = dataclasses.replace(moved, stored=state.lists.stored)
         state.means, state.counts = RunningMeans.blank(size, self._vocab_size, self._lengths), None
 
     def _add_to_means(self, state: State) -> None:

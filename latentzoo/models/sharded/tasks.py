@@ -61,7 +61,7 @@ def lay_out(size: int, corpus: Corpus) -> Blocks:
 
 def _fresh(blocks: Blocks, topics: np.ndarray) -> Part:
     assigned = blocks.stock(topics)
-    return Part(assigned, np.zeros((2, 0, len(assigned.totals)), np.float32))
+    return Part(assigned, np.zeros((2, 0, len(assigned.totals))))
 
 
 def start(seed: list[int], size: int, table: Any, corpus: Corpus, blocks: Blocks) -> Part:
@@ -94,11 +94,10 @@ def tally(part: Part) -> Tally:
 
 
 def add_up(fixed: np.ndarray, *tallies: Tally) -> Tally:
-    """Sum some counts, and those of the (2, token) words and topics of `fixed` tokens."""
+    """Sum some counts, and those of `fixed` ones, whose rows are words, topics and counts."""
     size = len(tallies[0].words.totals)
     matrices = [_matrix(one.words.counts, size).sorted_indices() for one in tallies]
-    ones = np.ones(fixed.shape[1], np.int32)
-    total = sum(matrices, sparse.csr_array((ones, tuple(fixed)), matrices[0].shape))
+    total = sum(matrices, sparse.csr_array((fixed[2], tuple(fixed[:2])), matrices[0].shape))
     words = Words.of(Counts(total.data, total.indices, total.indptr), size)
     return Tally(words, sum(one.gain for one in tallies))
 
@@ -118,7 +117,7 @@ def urns(part: Part, blocks: Blocks, corpus: Corpus) -> Urns:
 def add_to_means(alpha: np.ndarray, order: np.ndarray, part: Part, blocks: Blocks) -> Part:
     """Add the moments of each document's Dirichlet to the running sums."""
     counts = _matrix(blocks.counts(part.assigned)[0], len(alpha))[:, order]
-    own = counts.astype(np.float32).toarray() + alpha[order].astype(np.float32)
+    own = counts.toarray() + alpha[order]
     total = own.sum(axis=1, keepdims=True)
     moments = np.stack([own / total, own / total * (own + 1) / (total + 1)])
     return dataclasses.replace(part, sums=moments + part.sums if part.sums.size else moments)

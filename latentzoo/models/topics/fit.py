@@ -153,8 +153,9 @@ class TopicFit(TopicTables):
         return self._proportions(params, Bags.of(corpus, seed))
 
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> np.ndarray:
-        own = self.params["doc_topic"].values
-        return np.sqrt(own if corpus is None else self._coordinates(corpus, seed))
+        if corpus is None:
+            return np.sqrt(self.params["doc_topic"].values)
+        return np.sqrt(self._coordinates(corpus, seed))
 
     def _word_vectors(self) -> np.ndarray:
         return np.sqrt(self.params["topic_word"].values.T * self.params["topic_weights"].values)
