@@ -137,7 +137,8 @@ def test_a_markov_chain_and_a_mixture(run, visits):
     assert run("predict", saved, visits)[1].startswith("row,'=,a,b\n16,")
     saved.unlink()
     assert (
-        "'shop' does not hold numbers" in run("fit", "gaussian-mixture", visits, "--out", saved)[0]
+        "line 2: 'B' in the column 'shop'"
+        in run("fit", "gaussian-mixture", visits, "--out", saved)[0]
     )
     assert run("fit", "gaussian-mixture", visits, "--column", "visits", "--out", saved)[0] == 0
     table = pd.read_csv(io.StringIO(run("predict", saved, visits)[1]))

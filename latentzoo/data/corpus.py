@@ -396,7 +396,7 @@ class Corpus(Displayed):
             codes, missed = self._matcher.find(coded.types), np.zeros_like(new.num_unknown)
         else:
             coded, missed = new._coded(), new.num_unknown
-            codes = self._matcher.find_tokens(coded.types)
+            codes = self._own_codes if same_words else self._matcher.find_tokens(coded.types)
         words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
         unknown = missed + coding.count_by_doc((codes == UNKNOWN)[coded.codes], coded.offsets)
         own: Any = {"ids": new.ids, "texts": new.texts, "weights": new._weights_of(codes)}
@@ -443,6 +443,10 @@ class Corpus(Displayed):
     @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(self.vocabulary, self.preparation, self._absent)
+
+    @cached_property
+    def _own_codes(self) -> np.ndarray:
+        return self._matcher.find_tokens(self.vocabulary)
 
     @cached_property
     def _absent(self) -> np.ndarray:

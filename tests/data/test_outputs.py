@@ -2,6 +2,7 @@ import contextlib
 import csv
 import io
 import stat
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -42,7 +43,9 @@ def test_a_file_that_appears_meanwhile_is_kept(links, tmp_path, monkeypatch):
 
 
 def test_a_killed_writers_file_is_removed_but_not_a_live_ones(tmp_path):
-    (tmp_path / ".[a].0123abcd.partial").write_text("half")
+    with writing(tmp_path / "[a]") as file:
+        left = Path(file.name)
+    left.write_text("half")
     with writing(path := tmp_path / "[a]", overwrite=True) as slow:
         write(path, b"quick")
         slow.write(b"slow")

@@ -14,7 +14,6 @@ from latentzoo.inference.kernels.native import (
     get_run,
     pad,
     put,
-    to_device,
     whole,
 )
 from latentzoo.inference.kernels.streams import fold, uniform
@@ -80,7 +79,7 @@ def fold_in(
     used, columns = np.unique(words, return_inverse=True)
     table = np.zeros((len(used), width))
     table[:, :num_topics] = topic_word[:, used].T
-    shared = to_device((pad(table.ravel(), np.float64), np.pad(alpha, (0, width - num_topics))))
+    shared = pad(table.ravel(), np.float64), np.append(alpha, np.zeros(width - num_topics))
 
     counts = np.empty((len(keys), num_topics))
     for first in range(0, len(keys), _BATCH):
