@@ -33,6 +33,7 @@ def source(tmp_path, texts):
     return path
 
 
+@pytest.mark.slow
 def test_demo_recovers_topics_and_agrees(run):
     status, output = run("demo")
     assert status == 0
@@ -172,6 +173,7 @@ def test_a_markov_chain_and_a_mixture(run, visits):
     ],
     ids=lambda options: options[0],
 )
+@pytest.mark.slow
 def test_every_topic_model_has_the_same_commands(run, source, tmp_path, options):
     saved = tmp_path / "fit.nc"
     status, fitted = run("fit", options[0], source, "--out", saved, *options[1:])
@@ -278,6 +280,7 @@ def test_a_tagger_trains_tags_and_scores(run, tmp_path, options):
     assert "set --tag" in run("score", saved, new)[0]
 
 
+@pytest.mark.slow
 def test_check_prints_the_matrix_and_fails_on_a_fault(run, tmp_path, monkeypatch):
     options = ["--quick", "--workers", 1]
     status, output = run("check", "unigram", *options)

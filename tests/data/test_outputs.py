@@ -45,7 +45,7 @@ def test_a_file_that_appears_meanwhile_is_kept(links, tmp_path, monkeypatch):
 def test_a_killed_writers_file_is_removed_but_not_a_live_ones(tmp_path):
     with writing(tmp_path / "[a]") as file:
         left = Path(file.name)
-    left.write_text("half")
+    (tmp_path / "[a]").rename(left)
     with writing(path := tmp_path / "[a]", overwrite=True) as slow:
         write(path, b"quick")
         slow.write(b"slow")

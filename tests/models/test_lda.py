@@ -37,6 +37,7 @@ def test_gibbs_visits_each_state_as_often_as_it_should(model):
     assert stats.chisquare(counts, 6000 * exact / exact.sum()).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_sweeps_and_redrawn_data_together_keep_the_prior():
     """Geweke's test: a sampler with any wrong conditional drifts away from the prior."""
     simulation = SAMPLED.simulate(num_docs=3, doc_length=[6, 0, 4], vocab_size=4, seed=0)
@@ -102,6 +103,7 @@ def test_both_back_ends_give_nuts_the_same_density(tiny):
 
 
 @pytest.mark.parametrize("source", ["simulate", "numpyro", "reparameterised", "pymc"])
+@pytest.mark.slow
 def test_prior_predictive_words_have_the_exact_moments(source):
     model, corpus = lz.LDA(2, alpha=[0.2, 0.6], eta=0.25), lz.Corpus.from_tokens([[0, 1], [2]])
     if source == "simulate":

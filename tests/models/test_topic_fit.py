@@ -182,6 +182,7 @@ def test_bad_requests_are_refused(text_fit, call, cause):
         call(text_fit)
 
 
+@pytest.mark.slow
 def test_five_topics_of_raw_news_are_its_five_sections(real_text):
     path = real_text / "bbc" / "raw.jsonl.xz"
     fit = lz.LDA(5).fit(lz.read_corpus(path), lz.Gibbs(draws=50, warmup=250, chains=2), seed=0)

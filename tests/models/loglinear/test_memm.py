@@ -132,6 +132,7 @@ def treebank(real_data):
     [(lz.HMM(17, "categorical"), 0.905), (lz.MEMM(), 0.935), (lz.MEMM(normalise="sequence"), 0.94)],
     ids=["hmm", "memm", "crf"],
 )
+@pytest.mark.slow
 def test_english_web_treebank(treebank, model, least):
     train, test = treebank
     fit = model.fit(train, seed=0)

@@ -24,6 +24,7 @@ def test_it_passes_gewekes_test_with_sampled_priors():
     assert lz.geweke(lz.LDA(3, eta=None), method="partial", rounds=800, seed=0).verdict == "agree"
 
 
+@pytest.mark.slow
 def test_it_agrees_with_collapsed_gibbs(toy, toy_gibbs):
     engine = lz.Gibbs(draws=500, thin=5, chains=2, method="partial")
     assert lz.compare(toy_gibbs, toy[0].fit(toy[1].data, engine, seed=2)).verdict == "agree"
