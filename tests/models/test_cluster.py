@@ -93,7 +93,8 @@ def test_the_log_joint_is_that_of_the_stored_assignments(fit, client):
     assert fit.sample_stats["lp"].values[0, -1] == pytest.approx(expected, abs=1e-7)
 
 
-def test_the_verbs_and_the_files_beside_the_shards(fit, parts):
+def test_the_verbs_and_the_files_beside_the_shards(shards, parts):
+    fit = lz.LDA(3, alpha=0.2, eta=0.2).fit(shards, lz.Gibbs(warmup=40, draws=20, chains=2), seed=0)
     topic = int(fit.transform(["cats purr, cats nap"]).to_numpy().argmax())
     words = fit.top_words(1).iloc[topic]
     assert words["word"] in ("cat", "cats")
