@@ -20,7 +20,7 @@ from common import ALPHA, ETA, load, perplexity, print_row, print_setting, timed
 import latentzoo as lz
 
 SIZE, STAGE = 100, 20
-SWEEPS = {"large_mix": 100, "synthetic": 40}
+SWEEPS = {"large_mix": 100, "synthetic": 30}
 MODEL = lz.LDA(SIZE, alpha=ALPHA, eta=ETA)
 Stages = Iterator[tuple[float, np.ndarray]]
 """The seconds of each stage, and the (topic, word) counts after it."""
@@ -94,7 +94,9 @@ def main() -> None:
         (train, test), target, usual = corpora(name), 0.0, SWEEPS[name]
         for sampler in ("collapsed", "partial", *options.peers):
             lengths = (
-                [usual] if not target else [usual - STAGE, *[STAGE] * (2 * usual // STAGE + 1)]
+                [usual]
+                if not target
+                else [max(STAGE, usual - STAGE), *[STAGE] * (2 * usual // STAGE + 1)]
             )
             peer = {"tomotopy": tomotopy, "mallet": mallet}.get(sampler)
             run = peer(train, iter(lengths)) if peer else ours(train, sampler, iter(lengths))
