@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from latentzoo.data.cluster import is_client, sending
+from latentzoo.data.cluster import is_client, sending, task
 from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.monitor import monitor
 
@@ -30,8 +30,7 @@ class Workers:
         self._executor, self._shared = as_executor(executor), shared
         self._sending = sending if is_client(executor) else nullcontext
         if is_client(executor):  # unlike scattered data, a result is made again if a worker dies
-            with sending():
-                self._shared = executor.submit(functools.partial(_same, shared), pure=False)
+            self._shared = task(executor, functools.partial(_same, shared))
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future:
         """Start ``function(*args, shared)``."""

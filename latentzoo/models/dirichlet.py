@@ -6,13 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from latentzoo.inference.kernels.gammas import log_gamma_draws
 from latentzoo.models.priors import Gamma
-
-
-def log_gamma_draws(rng: np.random.Generator, shape: np.ndarray) -> np.ndarray:
-    """Draw logs of gamma variables, which themselves underflow when the shape is small."""
-    with np.errstate(divide="ignore"):  # a shape of zero stands for an absent component
-        return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
 
 
 def dirichlet_draws(rng: np.random.Generator, concentration: np.ndarray, *count: int) -> np.ndarray:

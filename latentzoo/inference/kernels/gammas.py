@@ -48,6 +48,12 @@ def until_accepted(shapes: Array, key: Array) -> Array:
     return lax.while_loop(lambda carry: (carry[1] < 0).any(), again, start)[1]
 
 
+def log_gamma_draws(rng: np.random.Generator, shape: np.ndarray) -> np.ndarray:
+    """Draw logs of gamma variables, which themselves underflow when the shape is small."""
+    with np.errstate(divide="ignore"):  # a shape of zero stands for an absent component
+        return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
+
+
 def empty_topics(totals: np.ndarray, vocab_size: int, eta: float, key: int) -> Any:
     """Return the topics whose gammas could all round to zero, and (word, topic) weights for them.
 
@@ -56,8 +62,7 @@ def empty_topics(totals: np.ndarray, vocab_size: int, eta: float, key: int) -> A
     (topics,) = np.nonzero(totals + vocab_size * eta < 1)
     if not len(topics):
         return topics, 0
-    rng, shape = np.random.default_rng(key), (vocab_size, len(topics))
-    logs = np.log(rng.standard_gamma(1 + eta, shape)) - rng.standard_exponential(shape) / eta
+    logs = log_gamma_draws(np.random.default_rng(key), np.full((vocab_size, len(topics)), eta))
     return topics, np.exp(logs - logs.max(axis=0)).astype(F32)
 
 

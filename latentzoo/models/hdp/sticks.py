@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from latentzoo.models.dirichlet import log_gamma_draws
+from latentzoo.inference.kernels.gammas import log_gamma_draws
 
 _LEAST_WEIGHT = 1e-250
 _STRAY = (
