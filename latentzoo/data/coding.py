@@ -167,6 +167,35 @@ def code_matrix(
     return Coded(np.repeat(matrix.indices.astype(np.int32), repeats), offsets, types), values
 
 
+def count_matrix(coded: Coded) -> sparse.csr_array:
+    """Count the tokens of each type in each document.
+
+    A block of documents is sorted as 32-bit (document, type) keys, which NumPy does with vector
+    instructions: ten times as fast as SciPy's ``sum_duplicates``.
+    """
+    codes, offsets, types = coded
+    size, bits = len(offsets) - 1, len(types).bit_length()
+    by_tokens = offsets.searchsorted(np.arange(0, len(codes), _BLOCK // 2))
+    cuts = np.union1d(by_tokens, [*range(0, size, 2 ** (31 - bits)), size]).tolist()
+    counts, columns = np.empty(len(codes), np.int64), np.empty(len(codes), np.int32)
+    ends, total = np.zeros(size + 1, np.int32), 0
+    for first, last in itertools.pairwise(cuts):
+        own = offsets[first : last + 1]
+        keys = np.repeat(np.arange(last - first, dtype=np.int32) << bits, np.diff(own))
+        keys |= codes[own[0] : own[-1]]
+        keys.sort()
+        is_edge = np.ones(len(keys) + 1, bool)
+        np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
+        edges = np.flatnonzero(is_edge)
+        ends[first : last + 1] = total + edges.searchsorted(own - own[0])
+        cells = slice(total, total := total + len(edges) - 1)
+        np.subtract(edges[1:], edges[:-1], out=counts[cells])
+        np.bitwise_and(keys.take(edges[:-1]), 2**bits - 1, out=columns[cells])
+    matrix = sparse.csr_array((counts[:total], columns[:total], ends), shape=(size, len(types)))
+    matrix.has_canonical_format = True
+    return matrix
+
+
 def check_distinct(what: str, labels: Sequence[Any]) -> None:
     """Refuse labels that would not identify one thing each."""
     repeated = pd.Index(labels).duplicated()

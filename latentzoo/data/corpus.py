@@ -291,9 +291,10 @@ class Corpus(Displayed):
 
     def to_matrix(self) -> sparse.csr_array:
         """Return the documents-by-words counts as a SciPy CSR array."""
-        values = np.ones(self.num_tokens, np.int64) if self.weights is None else self.weights.copy()
-        entries = values, self.words.copy(), self.offsets.copy()
-        matrix = sparse.csr_array(entries, shape=(len(self), len(self.vocabulary)))
+        if self.weights is None:
+            return coding.count_matrix(self._coded())
+        entries = self.weights, self.words, self.offsets
+        matrix = sparse.csr_array(entries, shape=(len(self), len(self.vocabulary)), copy=True)
         matrix.sum_duplicates()
         return matrix
 

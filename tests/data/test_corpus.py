@@ -158,3 +158,17 @@ def test_a_frames_other_free_text_is_kept_only_on_request():
     assert Corpus.from_frame(frame).metadata.columns.tolist() == ["year"]
     kept = Corpus.from_frame(frame, keep_columns="summary").metadata
     assert kept["summary"].tolist() == summary
+
+
+@pytest.mark.parametrize(
+    ("num_docs", "longest", "width"), [(3, 50_000, 8), (9000, 3, 2**20), (300, 400, 1), (4, 1, 5)]
+)
+def test_the_matrix_counts_tokens_across_blocks(num_docs, longest, width):
+    rng = np.random.default_rng(0)
+    offsets = np.cumsum([0, 0, *rng.integers(longest, size=num_docs - 2), 0])
+    words = rng.integers(max(0, width - 9), width, offsets[-1])
+    ids = list(range(num_docs))
+    corpus = Corpus(words, offsets, list(range(width)), ids, np.zeros(num_docs, int))
+    expected = sparse.csr_array((np.ones(len(words)), (corpus.docs, words)), (num_docs, width))
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(corpus.to_matrix(), part), getattr(expected, part))
