@@ -1,9 +1,12 @@
 """Latent-variable models with fast samplers, PPL declarations, and checks that they agree.
 
-Names are imported on first use, so ``import latentzoo`` alone loads nothing heavy.
+Names are imported on first use, so ``import latentzoo`` alone loads nothing heavy, and reading
+data does not load JAX.
 """
 
+from collections.abc import Iterator
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from latentzoo._version import __version__ as __version__
@@ -17,20 +20,18 @@ if TYPE_CHECKING:
 _PACKAGES = ("data", "inference", "models", "validation")
 
 
-def _exports() -> dict[str, Any]:
-    packages = [import_module(f"{__name__}.{name}") for name in _PACKAGES]
-    return {name: getattr(package, name) for package in packages for name in package.__all__}
+def _packages() -> Iterator[ModuleType]:
+    return (import_module(f"{__name__}.{name}") for name in _PACKAGES)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__all__":
-        return sorted(_exports())
-    if not name.startswith("_"):
-        globals().update(_exports())
-        if name in globals():
-            return globals()[name]
+        return sorted(one for package in _packages() for one in package.__all__)
+    for package in () if name.startswith("_") else _packages():
+        if name in package.__all__:
+            return globals().setdefault(name, getattr(package, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*_exports(), "__version__"])
+    return [*__getattr__("__all__"), "__version__"]

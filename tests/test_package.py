@@ -9,7 +9,9 @@ import latentzoo as lz
 def test_importing_and_fitting_load_no_ppl_and_change_no_jax_setting():
     program = """
 import os, sys
-import latentzoo as lz
+import latentzoo as lz, latentzoo.cli
+assert not {"numpy", "pandas"} & set(sys.modules)
+lz.Corpus.from_texts(["cats purr"]), lz.Gibbs()
 assert "jax" not in sys.modules
 import jax
 settings, environment = dict(jax.config.values), dict(os.environ)

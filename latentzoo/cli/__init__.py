@@ -1,5 +1,7 @@
 """The ``latentzoo`` command. Results go to standard output, progress to standard error."""
 
+import atexit
+import gc
 import io
 import os
 import platform
@@ -47,8 +49,14 @@ def _cache_compilations() -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
-            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.01")
             os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**28))
+
+
+def _collect_seldom() -> None:
+    """Keep the garbage collector from searching the imported modules again and again."""
+    gc.set_threshold(5000, 10, 1000)
+    atexit.register(gc.freeze)
 
 
 def _run() -> int:
@@ -68,6 +76,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     _cache_compilations()
+    _collect_seldom()
     try:
         with warnings.catch_warnings():
             # An entry that a killed command left unfinished is only compiled again.

@@ -1,8 +1,6 @@
 """The matrix of models by engines and checks."""
 
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from typing import Annotated, Any
 
@@ -32,6 +30,9 @@ def check(
     json: Json = False,
 ) -> None:
     """Check every engine against the others. Exit with 1 unless all the exact ones pass."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
     from latentzoo.data.checks import whole_number
     from latentzoo.inference.kernels.threads import num_cores
 

@@ -1,6 +1,9 @@
 """Where ArviZ 0.23 and ArviZ 1 differ. ArviZ is imported on first use."""
 
+import functools
 import warnings
+from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 import xarray as xr
@@ -13,6 +16,12 @@ def arviz() -> Any:
         import arviz
 
     return arviz
+
+
+@functools.cache
+def statistics() -> Any:
+    """Return the module with ``rhat`` and ``ess``. ArviZ 1's imports in half the time of ArviZ."""
+    return arviz() if version("arviz").startswith("0.") else import_module("arviz_stats")
 
 
 def inference_data(groups: dict[str, xr.Dataset]) -> Any:

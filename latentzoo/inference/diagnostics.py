@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from latentzoo.inference.compat import arviz
+from latentzoo.inference.compat import statistics
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
@@ -36,7 +36,7 @@ def _measure(function: str, values: np.ndarray, **options: str) -> np.ndarray:
         values = np.concatenate([values[:, :half], values[:, -half:]])
     dataset = xr.Dataset({"x": (("chain", "draw", "quantity"), values)})
     with np.errstate(divide="ignore", invalid="ignore"):  # a chain may never have moved
-        return getattr(arviz(), function)(dataset, **options)["x"].values
+        return getattr(statistics(), function)(dataset, **options)["x"].values
 
 
 def rhat(values: np.ndarray) -> np.ndarray:
