@@ -1,8 +1,12 @@
 """Checks on the options that users pass."""
 
+import re
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
+
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+"""The characters that netCDF cannot hold in a label: NUL, and half of a surrogate pair."""
 
 
 def whole_number(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
@@ -30,6 +34,14 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Raise a ValueError that lists the choices unless `value` is one of them."""
     if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_storable(what: str, labels: Iterable[Any]) -> None:
+    """Refuse, before any work is done on them, labels that a saved fit could not hold."""
+    texts = [label for label in labels if isinstance(label, str)]
+    if UNSTORABLE.search("".join(texts)):
+        odd = next(filter(UNSTORABLE.search, texts))
+        raise ValueError(f"the {what} {odd!a} holds a NUL or half of a surrogate pair; remove it")
 
 
 def sequence_lengths(num_steps: Any, num_sequences: int | None, stops: bool = False) -> list[int]:

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from latentzoo.data.checks import check_storable
+
 MAX_TOKENS = 500_000_000
 MAX_WORDS = 10_000_000
 MAX_DOCUMENTS = 100_000_000
@@ -46,6 +48,7 @@ def as_words(values: Iterable[Any]) -> list[Word]:
     """Return plain strings or plain ints, refusing anything else and a mixture."""
     values = list(values)
     if all(isinstance(value, str) for value in values):
+        check_storable("word", values)
         return [str(value) for value in values]
     if all(map(is_small_integer, values)):
         return [int(value) for value in values]

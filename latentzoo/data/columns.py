@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from latentzoo.data.checks import check_storable
+
 Symbols = tuple[Any, ...]
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
@@ -29,6 +31,7 @@ def as_symbols(name: str, declared: Any) -> Symbols | None:
         raise ValueError(f"{name} must be a positive number or a list, not {declared!r}")
     if any(isinstance(symbol, str) for symbol in symbols):
         symbols = tuple(map(str, symbols))
+        check_storable("label", symbols)
     if len(set(symbols)) < len(symbols):
         raise ValueError(f"{name} must be distinct")
     return symbols

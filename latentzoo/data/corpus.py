@@ -13,19 +13,13 @@ import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import coding, corpus_dataset, forms, labels, text
-from latentzoo.data.checks import check_choice, settle
+from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
 from latentzoo.data.display import Displayed
 from latentzoo.data.free_text import without_free_text
+from latentzoo.data.matching import DROPPED, Matcher, check_comparable
 from latentzoo.data.text import Preparation, Tokenizer
-from latentzoo.data.vocabulary import (
-    DROPPED,
-    UNKNOWN,
-    Matcher,
-    Usage,
-    frequent_words,
-    in_sorted_order,
-)
+from latentzoo.data.vocabulary import Usage, frequent_words, in_sorted_order
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,10 +147,8 @@ class Corpus(Displayed):
         coded = preparation.code(checked, training=True)
         coded = in_sorted_order(coded, preparation.stems(coded.types) if stemmer else None)
         corpus = _assemble(coded, ids, texts, metadata, preparation=preparation, texts=checked)
-        if (min_df, max_df, max_words) == (1, 1, None) and (type(min_df), type(max_df)) == (
-            int,
-            float,
-        ):
+        is_default = type(min_df) is int and type(max_df) is float and min_df == max_df == 1
+        if is_default and max_words is None:
             return corpus
         return corpus.prune(min_df=min_df, max_df=max_df, max_words=max_words)
 
@@ -185,13 +177,11 @@ class Corpus(Displayed):
             Those of `from_texts`, or for token lists those of `prune`.
         """
         documents, ids, metadata = forms.split_frame(frame, text_column, id_column)
-        if keep_columns is None:
-            metadata = without_free_text(metadata)
-        else:
-            kept = [keep_columns] if isinstance(keep_columns, str) else list(keep_columns)
-            for name in kept:
-                check_choice("keep_columns", name, frame.columns.tolist())
-            metadata = frame[kept]
+        metadata = (
+            without_free_text(metadata)
+            if keep_columns is None
+            else forms.named_columns(frame, keep_columns)
+        )
         if forms.recognise(documents).kind == "texts":
             corpus = cls.from_texts(documents, ids=ids, **options)
         elif misplaced := options.keys() - {"min_df", "max_df", "max_words"}:
@@ -289,10 +279,15 @@ class Corpus(Displayed):
         """The position of every token's document."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
+    @property
+    def coded(self) -> Coded:
+        """The words, offsets and vocabulary."""
+        return Coded(self.words, self.offsets, self.vocabulary)
+
     def to_matrix(self) -> sparse.csr_array:
         """Return the documents-by-words counts as a SciPy CSR array."""
         if self.weights is None:
-            return coding.count_matrix(self._coded())
+            return coding.count_matrix(self.coded)
         entries = self.weights, self.words, self.offsets
         matrix = sparse.csr_array(entries, shape=(len(self), len(self.vocabulary)), copy=True)
         matrix.sum_duplicates()
@@ -323,7 +318,7 @@ class Corpus(Displayed):
         new_codes = np.full(len(self.vocabulary), DROPPED)
         new_codes[keep] = np.arange(len(keep))
         words, offsets, vocabulary = coding.recode(
-            self._coded(), new_codes, [self.vocabulary[i] for i in keep]
+            self.coded, new_codes, [self.vocabulary[i] for i in keep]
         )
         weights = self._weights_of(new_codes)
         return dataclasses.replace(
@@ -383,43 +378,18 @@ class Corpus(Displayed):
             Its `num_unknown` counts, for each document, the tokens whose word never occurs in this
             corpus, even if it is in the vocabulary, as after `split`.
         """
-        new = documents if isinstance(documents, Corpus) else self._gather(documents)
+        new = _comparable(self, documents)
         if self.weights is None:
             new.need_counts()
-        same_words = new.vocabulary == self.vocabulary
-        self._check_comparable(new)
-        if (
-            new.texts is not None
-            and self.preparation is not None
-            and not (same_words and new.preparation == self.preparation)
-        ):
-            coded = self.preparation.code(new.texts)
-            codes, missed = self._matcher.find(coded.types), np.zeros_like(new.num_unknown)
-        else:
-            coded, missed = new._coded(), new.num_unknown
-            codes = self._own_codes if same_words else self._matcher.find_tokens(coded.types)
+        coded, codes, unknown = self._matcher.match(new)
         words, offsets, _ = coding.recode(coded, codes, self.vocabulary)
-        unknown = missed + coding.count_by_doc((codes == UNKNOWN)[coded.codes], coded.offsets)
         own: Any = {"ids": new.ids, "texts": new.texts, "weights": new._weights_of(codes)}
         own |= {"metadata": new.metadata, "absent": None}
         return dataclasses.replace(self, words=words, offsets=offsets, num_unknown=unknown, **own)
 
-    def _check_comparable(self, new: "Corpus") -> None:
-        if new.num_columns not in (0, self.num_columns) and new.vocabulary != self.vocabulary:
-            raise ValueError(
-                "the matrix's columns have no names, so they cannot be matched to the fitted "
-                "vocabulary; use Corpus.from_matrix(counts, vocabulary)"
-            )
-        if len({type(word) for word in (*new.vocabulary[:1], *self.vocabulary[:1])}) > 1:
-            raise ValueError(
-                f"words such as {new.vocabulary[0]!r} cannot be matched to a vocabulary of words "
-                f"such as {self.vocabulary[0]!r}; if they are ids, pass (documents, dictionary)"
-            )
-
     def prepare(self, documents: Any) -> "Corpus":
         """Return other documents with all their own words, any texts prepared as these were."""
-        new = documents if isinstance(documents, Corpus) else self._gather(documents)
-        self._check_comparable(new)
+        new = _comparable(self, documents)
         if new.texts is None or self.preparation is None or self.preparation == new.preparation:
             return new
         options = {
@@ -436,51 +406,17 @@ class Corpus(Displayed):
 
     def positions(self, words: Sequence[Word]) -> np.ndarray:
         """Return each word's place in the vocabulary, once prepared, or -1 if it never occurs."""
-        words = coding.as_words(words)
-        if words and not isinstance(words[0], type(self.vocabulary[0])):
-            return np.full(len(words), -1)
-        return np.maximum(self._matcher.find_tokens(words), -1)
+        return self._matcher.positions(words)
 
     @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(self.vocabulary, self.preparation, self._absent)
 
     @cached_property
-    def _own_codes(self) -> np.ndarray:
-        return self._matcher.find_tokens(self.vocabulary)
-
-    @cached_property
     def _absent(self) -> np.ndarray:
         if self.absent is not None:
             return self.absent
         return np.flatnonzero(np.bincount(self.words, minlength=len(self.vocabulary)) == 0)
-
-    def _gather(self, documents: Any) -> "Corpus":
-        form = forms.recognise([documents] if isinstance(documents, str) else documents)
-        documents, metadata = form.documents, None
-        if form.kind == "frame":
-            documents, _, metadata = forms.split_frame(documents, "text", None)
-        if form.kind in ("texts", "frame") and forms.recognise(documents).kind == "texts":
-            if self.preparation is None:
-                raise ValueError(
-                    "the fitted corpus was not made from raw text, so there is no preparation to "
-                    "repeat; pass lists of tokens, or Corpus.from_texts(texts) to match by word"
-                )
-            texts = coding.as_texts(documents)
-            empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
-            unprepared = _assemble(empty, None, documents, None, texts=texts)
-            return dataclasses.replace(unprepared, metadata=metadata)
-        corpus = _build(form, weights=self.weights is not None)
-        is_lists = form.kind == "tokens" and isinstance(documents, list)
-        if is_lists and (corpus.lengths == (self.num_columns or -1)).all():
-            raise ValueError(
-                "these lists could be word numbers or rows of counts; say which with "
-                "Corpus.from_tokens or Corpus.from_matrix"
-            )
-        return corpus
-
-    def _coded(self) -> Coded:
-        return Coded(self.words, self.offsets, self.vocabulary)
 
     def to_dataset(self) -> xr.Dataset:
         """Return everything but the raw texts, in a form that netCDF can hold."""
@@ -502,6 +438,38 @@ def as_corpus(documents: Any, *, weights: bool = False) -> Corpus:
     if not weights:
         documents.need_counts()
     return documents
+
+
+def _comparable(known: Corpus, documents: Any) -> Corpus:
+    """Return new documents as a corpus that can be matched to `known`. Texts are not prepared."""
+    new = documents if isinstance(documents, Corpus) else _gather(known, documents)
+    check_comparable(known, new)
+    return new
+
+
+def _gather(known: Corpus, documents: Any) -> Corpus:
+    form = forms.recognise([documents] if isinstance(documents, str) else documents)
+    documents, metadata = form.documents, None
+    if form.kind == "frame":
+        documents, _, metadata = forms.split_frame(documents, "text", None)
+    if form.kind in ("texts", "frame") and forms.recognise(documents).kind == "texts":
+        if known.preparation is None:
+            raise ValueError(
+                "the fitted corpus was not made from raw text, so there is no preparation to "
+                "repeat; pass lists of tokens, or Corpus.from_texts(texts) to match by word"
+            )
+        texts = coding.as_texts(documents)
+        empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
+        unprepared = _assemble(empty, None, documents, None, texts=texts)
+        return dataclasses.replace(unprepared, metadata=metadata)
+    corpus = _build(form, weights=known.weights is not None)
+    is_lists = form.kind == "tokens" and isinstance(documents, list)
+    if is_lists and (corpus.lengths == (known.num_columns or -1)).all():
+        raise ValueError(
+            "these lists could be word numbers or rows of counts; say which with "
+            "Corpus.from_tokens or Corpus.from_matrix"
+        )
+    return corpus
 
 
 def _build(form: forms.Form, weights: bool) -> Corpus:

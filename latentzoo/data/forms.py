@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from latentzoo.data import coding
+from latentzoo.data.checks import check_choice
 
 
 class Form(NamedTuple):
@@ -138,4 +140,18 @@ def split_frame(
     ids = None if id_column is None else frame[id_column]
     if ids is not None and ids.isna().any():
         raise ValueError(f"the id in row {ids.isna().argmax()} (counting from 0) is missing")
+    is_number = [isinstance(cell, Real) and cell == cell for cell in frame[text_column].tolist()]
+    if any(is_number):
+        raise ValueError(
+            f"the column {text_column!r} has a number in row {is_number.index(True)} (counting "
+            'from 0), not a text; if it is the right column, convert it with astype("string")'
+        )
     return frame[text_column], ids, frame.drop(columns=list(named.values()))
+
+
+def named_columns(frame: pd.DataFrame, names: Any) -> pd.DataFrame:
+    """Return the columns that ``keep_columns`` names."""
+    kept = [names] if isinstance(names, str) else list(names)
+    for name in kept:
+        check_choice("keep_columns", name, frame.columns.tolist())
+    return frame[kept]

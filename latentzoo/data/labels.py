@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import coding
+from latentzoo.data.checks import check_storable
 from latentzoo.data.coding import Word
 
 _TIMES: dict[str, Any] = {
@@ -30,6 +31,7 @@ def document_ids(ids: Iterable[Any] | None, source: Any, size: int) -> list[Word
     labels = list(map(convert, labels))
     if len(labels) != size:
         raise ValueError(f"{size} documents, but {len(labels)} ids")
+    check_storable("document id", labels)
     coding.check_distinct("document id", labels)
     return labels
 

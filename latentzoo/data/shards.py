@@ -17,10 +17,11 @@ import pandas as pd
 from latentzoo.data import coding
 from latentzoo.data.cluster import is_client, task
 from latentzoo.data.corpus import Corpus
+from latentzoo.data.matching import Matcher
 from latentzoo.data.outputs import PathLike
 from latentzoo.data.readers import read_corpus
 from latentzoo.data.readers.counts import PRUNING
-from latentzoo.data.vocabulary import Matcher, Usage, frequent_words
+from latentzoo.data.vocabulary import Usage, frequent_words
 
 
 @dataclass(frozen=True, eq=False, repr=False)

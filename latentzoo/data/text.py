@@ -11,7 +11,7 @@ from typing import Any
 import regex
 
 from latentzoo.data import coding, languages, scripts, splitting
-from latentzoo.data.checks import whole_number
+from latentzoo.data.checks import UNSTORABLE, whole_number
 from latentzoo.data.coding import Coded
 from latentzoo.data.phrases import Phrases
 from latentzoo.data.segmenters import SEGMENTERS, Piece, segment
@@ -107,7 +107,7 @@ class Preparation:
         if self.tokenizer is None:
             scripts.check_scripts(texts, self.language, refuse=training)
         if self.tokenizer is not None or self.phrases or self.language in SEGMENTERS:
-            coded = coding.number_tokens(self._tokens(texts))
+            coded = coding.number_tokens(self.tokens(texts))
             return coding.expand(coded, self.words(coded.types), [1] * len(coded.types))
         dotless_i = self.language in languages.DOTLESS_I
         coded = coding.number_tokens(splitting.chunks(text, dotless_i) for text in texts)
@@ -116,7 +116,7 @@ class Preparation:
 
     def words(self, tokens: Iterable[str]) -> list[str | None]:
         """Return the word that each token stands for, or None if it is to be dropped."""
-        normal = [self._normalise(token).strip() for token in tokens]
+        normal = [self.normalise(UNSTORABLE.sub("", token)).strip() for token in tokens]
         words = self._filter(normal)
         if not self.phrases:
             return words
@@ -143,7 +143,8 @@ class Preparation:
         """Return what identifies each word: its stem, or without a stemmer the word itself."""
         return languages.stemmer_for(self.language, self.stemmer)(words)
 
-    def _normalise(self, text: str) -> str:
+    def normalise(self, text: str) -> str:
+        """Give each character one spelling, in lower case."""
         return splitting.normalise(text, self.language in languages.DOTLESS_I)
 
     @cached_property
@@ -156,10 +157,11 @@ class Preparation:
         elif self.language in SEGMENTERS:
             return segment(self.language, texts)
         else:
-            split = (splitting.find_tokens_and_marks(self._normalise(text)) for text in texts)
+            split = (splitting.find_tokens_and_marks(self.normalise(text)) for text in texts)
         return ([(token, True) for token in tokens] for tokens in split)
 
-    def _tokens(self, texts: Sequence[str]) -> Iterator[list[str]]:
+    def tokens(self, texts: Sequence[str]) -> Iterator[list[str]]:
+        """Cut each text into tokens, with phrases joined and stop words still in place."""
         if not self.phrases:
             return ([form for form, content in some if content] for some in self._pieces(texts))
         # A segmenter may cut a phrase differently in each context, so only its characters count.
@@ -167,7 +169,7 @@ class Preparation:
 
         @functools.cache
         def key(form: str) -> str:
-            bare = languages.without_clitics(self._normalise(form), self.language)
+            bare = languages.without_clitics(self.normalise(form), self.language)
             return "".join(part + gap for part in bare.split())
 
         listed = sorted(self.phrases)

@@ -1,4 +1,4 @@
-"""Choose a vocabulary, and match tokens to it."""
+"""Choose a vocabulary."""
 
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -9,9 +9,7 @@ from scipy import sparse
 from latentzoo.data import coding
 from latentzoo.data.checks import whole_number
 from latentzoo.data.coding import Coded
-from latentzoo.data.text import Preparation
-
-DROPPED, UNKNOWN = -1, -2
+from latentzoo.data.matching import Matcher
 
 
 def in_sorted_order(coded: Coded, stems: list[Any] | None = None) -> Coded:
@@ -24,31 +22,6 @@ def in_sorted_order(coded: Coded, stems: list[Any] | None = None) -> Coded:
         shown = [commonest[stem] for stem in stems]
     vocabulary = sorted(shown if stems is None else set(shown))
     return coding.recode(coded, Matcher(vocabulary, None).find(shown), vocabulary)
-
-
-class Matcher:
-    """Finds words in a vocabulary, by their stems if there is a stemmer. `absent` ones are not."""
-
-    def __init__(
-        self, vocabulary: list[Any], preparation: Preparation | None, absent: Any = ()
-    ) -> None:
-        self._preparation = preparation
-        keys = vocabulary if preparation is None else preparation.stems(vocabulary)
-        self._index = dict(zip(keys, range(len(keys)), strict=True))
-        self._index.update((keys[position], UNKNOWN) for position in absent)
-
-    def find(self, words: list[Any]) -> np.ndarray:
-        """Return each prepared word's position, or `UNKNOWN`."""
-        keys = words if self._preparation is None else self._preparation.stems(words)
-        return np.array([self._index.get(key, UNKNOWN) for key in keys], np.int32)
-
-    def find_tokens(self, tokens: list[Any]) -> np.ndarray:
-        """Prepare tokens and find them. Stop words and the like are `DROPPED`."""
-        if self._preparation is None:
-            return self.find(tokens)
-        words = self._preparation.words(tokens)
-        codes = self.find([word or "" for word in words])
-        return np.where([word is None for word in words], DROPPED, codes)
 
 
 class Usage(NamedTuple):

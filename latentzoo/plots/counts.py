@@ -10,6 +10,7 @@ from latentzoo.plots.canvas import INK, finish, percent, short
 from latentzoo.plots.colours import colour
 
 _MARKERS = "osD^vP"
+_LINE = 110  # letters across a legend
 
 
 def num_labels(fit: Any) -> Figure:
@@ -24,7 +25,9 @@ def num_labels(fit: Any) -> Figure:
         axes.set(xlabel=f"number of {noun}", ylabel="posterior probability")
         canvas.heading(axes, title)
         canvas.time_axis(axes, False, 8, whole=True)
-        percent(axes.yaxis)
+        percent(axes.yaxis, 6)
+    grid[1].sharey(grid[0])
+    grid[0].set_ylim(0, 1.05 * max(axes.dataLim.ymax for axes in grid))
     return finish(figure, f"The number of {noun}")
 
 
@@ -39,7 +42,7 @@ def choice(report: Any) -> Figure:
         style |= {"markersize": 4, "linewidth": 1.2}
         left.errorbar(own["num_topics"], own["perplexity"], own["standard_error"], **style)
         (line,) = right.plot(own["num_topics"], own["coherence"], **style)
-        entries.append((line, short(kind, 20)))
+        entries.append((line, short(kind, _LINE - 20)))
     chosen = table.loc[report.verdict]
     for axes, column in (left, "perplexity"), (right, "coherence"):
         (ring,) = axes.plot(chosen["num_topics"], chosen[column], "o", ms=12, mfc="none", mec=INK)
@@ -48,5 +51,8 @@ def choice(report: Any) -> Figure:
         canvas.time_axis(axes, False, 6, whole=True)
     left.set_ylabel("perplexity (lower is better)")
     right.set_ylabel("NPMI coherence (higher is better)")
-    canvas.legend(figure, [*entries, (ring, f"chosen: {short(report.verdict, 24)}")], 4)
+    entries.append((ring, f"chosen: {short(report.verdict, _LINE - 20)}"))
+    columns = _LINE // (max(len(label) for _, label in entries) + 10)
+    canvas.legend(figure, entries, columns)
+    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(entries) - 1) // columns))
     return finish(figure, "Held-out perplexity, with standard errors, and coherence")

@@ -1,6 +1,7 @@
 """Do two fits describe the same posterior?"""
 
 import dataclasses
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ from latentzoo.validation.report import LEVEL
 STATIONARY_RHAT = 1.1
 _MOST_ALIGNED = 1000  # beyond this many parameters, only those in the model's probe are compared
 _MOST_OPEN = 16  # with more labels, most of them unused, aligning every draw is slow and unsteady
+
+
+class _Mixing(Enum):
+    MIXED, SLOW, SPLIT = range(3)
 
 
 def compare(
@@ -119,20 +124,26 @@ def _why_unsettled(place: str, fit: Fit, label_free: xr.Dataset) -> str:
     """Judge a whole fit, because one noisy quantity can look settled when it has not."""
     if not isinstance(fit.engine, Gibbs | NUTS):
         return "" if fit.converged else f"The {place} fit has not converged."
-    log_joint = {name: fit.sample_stats[name] for name in {"lp"} & set(fit.sample_stats)}
-    parts = [flatten(label_free)[0], *(x.values[..., None] for x in log_joint.values())]
-    return max((_why_unmixed(place, part) for part in parts), key=lambda why: ("modes" in why, why))
+    log_joint = [fit.sample_stats["lp"].values[..., None]] if "lp" in fit.sample_stats else []
+    return _why_unmixed(place, flatten(label_free)[0], *log_joint)
 
 
-def _why_unmixed(place: str, values: np.ndarray) -> str:
+def _why_unmixed(place: str, *parts: np.ndarray) -> str:
+    """Judge groups of (chain, draw, quantity) values, each by its worst quantity."""
+    found = set(map(_mixing, parts))
+    if _Mixing.SPLIT in found:
+        return f"The {place} fit's chains have settled in different modes."
+    return f"The {place} fit is too short, or still drifting." if _Mixing.SLOW in found else ""
+
+
+def _mixing(values: np.ndarray) -> _Mixing:
     values = values[..., varies(values)]
     if ((across := rhat(values)) <= STATIONARY_RHAT).all():
-        return ""
+        return _Mixing.MIXED
     # In different modes, the chains are far further apart than each one's halves are.
     within = np.array([rhat(chain[None, :, [across.argmax()]])[0] for chain in values])
-    if across.max() > 1.2 and not (within > STATIONARY_RHAT).any():
-        return f"The {place} fit's chains have settled in different modes."
-    return f"The {place} fit is too short, or still drifting."
+    is_split = across.max() > 1.2 and not (within > STATIONARY_RHAT).any()
+    return _Mixing.SPLIT if is_split else _Mixing.SLOW
 
 
 def _label_free(fit: Fit, chooser: Checkable) -> xr.Dataset:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr
 
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import Fit
@@ -20,8 +20,8 @@ def check_predictions(
     sequences they are dwell times and autocorrelation, and for mixtures skewness and kurtosis.
 
     The table holds each one's mean ``observed`` and ``replicated`` value; ``z``, their mean
-    difference over its standard deviation; and ``p_value``, the share of replicates that exceed
-    the data. The verdict is "misfit" if any ``z`` is extreme, and otherwise "consistent".
+    difference over its standard deviation; and the two-sided ``p_value`` of ``z``, times the number
+    of statistics. The verdict is "misfit" if any is under `level`, and otherwise "consistent".
 
     Examples
     --------
@@ -34,10 +34,8 @@ def check_predictions(
         raise ValueError("check_predictions takes a fit")
     need(fit.model, Criticisable, "check_predictions")
     check_probability("level", level)
-    count, rng = (
-        whole_number("draws", draws, least=10),
-        np.random.default_rng(whole_number("seed", seed, least=0)),
-    )
+    count = whole_number("draws", draws, least=10)
+    rng = np.random.default_rng(whole_number("seed", seed, least=0))
     names, chains, pairs = list(fit.model.variables), fit.summarised_chains, []
     each = max(1, min(-(-count // len(chains)), 2**24 // fit.params.nbytes * 8))
     for chain in chains:
@@ -53,12 +51,13 @@ def check_predictions(
             "observed": observed.mean(),
             "replicated": replicated.mean(),
             "z": gaps.mean() / gaps.std(),
-            "p_value": (1 - np.sign(gaps).mean()) / 2,
         }
     ).loc[gaps.columns]
     if table.empty:
         return ShortReport("inconclusive", "The data are too few for any statistic to vary.", table)
-    table["extreme"] = table["z"].abs() > -stdtrit(gaps.count() - 1, level / (2 * len(table)))
+    tails = 2 * stdtr(gaps.count() - 1, -table["z"].abs())
+    table["p_value"] = np.minimum(len(table) * tails, 1)
+    table["extreme"] = table["p_value"] < level
     worst = table.loc[name := table["z"].abs().idxmax()]
     reason = (
         f"{table['extreme'].sum():,} of {len(table):,} statistics are beyond what the model "

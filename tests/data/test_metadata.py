@@ -88,3 +88,20 @@ def test_a_corpus_without_documents_still_encodes(tmp_path):
     encoded = bare.encode(["The dogs and CATS"])
     assert encoded.same_as(corpus.encode(["The dogs and CATS"]))
     assert (encoded.num_tokens, encoded.num_unknown.tolist()) == (1, [1])
+
+
+@pytest.mark.parametrize("cells", [[2024, "cats purr"], ["cats purr", 2024], [1.5, 2.5]])
+def test_a_number_among_the_texts_is_named(cells):
+    with pytest.raises(ValueError, match=r"'text' has a number in row \d"):
+        Corpus.from_frame(pd.DataFrame({"text": cells}))
+
+
+@pytest.mark.parametrize("odd", ["\ud83d", "\0"], ids=["surrogate", "NUL"])
+def test_no_word_or_id_is_one_that_a_file_cannot_hold(odd, tmp_path):
+    corpus = Corpus.from_texts([f"cats{odd} {odd} purr"], tokenizer=str.split)
+    assert saved(corpus, tmp_path).vocabulary == ["cats", "purr"]
+    assert corpus.encode([f"cats{odd}"]).num_tokens == 1
+    with pytest.raises(ValueError, match=r"the word .* holds a NUL"):
+        Corpus.from_tokens([[f"cats{odd}"]])
+    with pytest.raises(ValueError, match=r"the document id .* holds a NUL"):
+        Corpus.from_texts(["cats"], ids=[f"a{odd}"])

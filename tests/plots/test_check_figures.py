@@ -60,6 +60,12 @@ def test_a_choice_joins_each_models_sizes(texts, readable):
     np.testing.assert_allclose(figure.axes[0].lines[1].get_xydata(), expected)
 
 
+def test_a_choice_shows_long_names_whole(texts, readable):
+    names = [f"one distribution for all the words, with eta at {eta}" for eta in (1, 2, 3)]
+    report = lz.choose({name: lz.Unigram(eta=int(name[-1])) for name in names}, texts, seed=0)
+    assert {*names, f"chosen: {report.verdict}"} <= set(readable(report.plot()))
+
+
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 @pytest.mark.parametrize("backend", ["numpyro", "pymc"])
 @pytest.mark.parametrize(

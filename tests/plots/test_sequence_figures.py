@@ -77,3 +77,10 @@ def test_transitions_are_the_fits(fit, readable):
 def test_bad_arguments_are_refused(fit, call, cause):
     with pytest.raises(ValueError, match=cause):
         call(fit)
+
+
+def test_both_counts_of_states_have_one_readable_scale(readable):
+    model = lz.HDPHMM(4, "poisson")
+    figure = model.fit(COUNTS, lz.Gibbs(draws=20, warmup=20, chains=1), seed=0).plot_num_states()
+    assert {"Occupied states", "20%", "40%"} <= set(readable(figure))
+    assert figure.axes[0].get_ylim() == figure.axes[1].get_ylim()

@@ -109,6 +109,17 @@ def test_a_plain_result_with_switched_labels_agrees(toy_gibbs, nuts):
         lz.compare(toy_gibbs, switched[["topic_word"]])
 
 
+def test_drifting_chains_are_not_said_to_be_in_different_modes():
+    noise = np.random.default_rng(0).normal(size=(4, 400))
+    apart, drifting = (
+        xr.Dataset({"x": (("chain", "draw"), noise + shift)})
+        for shift in (5 * np.arange(4)[:, None], np.linspace(0, 9, 400))
+    )
+    reason = lz.compare(apart, drifting).reason
+    assert "first fit's chains have settled in different modes" in reason
+    assert "second fit is too short, or still drifting" in reason
+
+
 def test_chains_in_different_modes_are_reported_as_such():
     # Two topics for three subjects: each chain joins two of them, and never changes its mind.
     corpus = lz.Corpus.from_matrix(np.eye(3).repeat(3, axis=1).repeat([8, 10, 12], axis=0) * 10)

@@ -11,6 +11,7 @@ ENGINE = lz.Gibbs(draws=100, warmup=200, chains=1)
 def extreme(model, data):
     report = lz.check_predictions(model.fit(data, ENGINE, seed=0))
     assert report.passed != report.table["extreme"].any()
+    assert report.passed == (report.table["p_value"].min() >= 0.01)
     return {name.split("[")[0] for name in report.table.index[report.table["extreme"]]}
 
 

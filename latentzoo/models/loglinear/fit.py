@@ -140,7 +140,7 @@ class ClassifierFit(Fit, ABC):
         return float(np.average(right, weights=truth.weights))
 
     def top_features(self, num_features: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
-        """Return the features that speak most for each label.
+        """Return the features that speak most for each label, and none that speaks against it.
 
         They are ranked by ``strength``, which is ``coef`` times a measured column's spread. A fit
         with draws also gives the ``lower`` and ``upper`` ends of an interval for ``coef``.
@@ -148,11 +148,10 @@ class ClassifierFit(Fit, ABC):
         check_probability("prob", prob)
         coef = self.params["coef"].values
         strength = coef * (self.summaries or self._summarise())["spread"][:, None]
-        best = np.argsort(-strength, axis=0, kind="stable")[
-            : whole_number("num_features", num_features)
-        ]
-        labels, ranks = np.indices(best.T.shape).reshape(2, -1)
-        at = best.T.ravel(), labels
+        count = whole_number("num_features", num_features)
+        best = np.argsort(-strength, axis=0, kind="stable")[:count]
+        labels, ranks = np.nonzero(np.take_along_axis(strength, best, axis=0).T > 0)
+        at = best[ranks, labels], labels
         table = {
             "label": self.classes[labels],
             "rank": ranks + 1,

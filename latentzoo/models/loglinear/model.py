@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import Examples
-from latentzoo.data.checks import check_choice, settle
+from latentzoo.data.checks import check_choice, check_storable, settle
 from latentzoo.data.columns import as_symbols
 from latentzoo.data.examples import as_classes
 from latentzoo.inference.engines import MAP, Engine
@@ -85,6 +85,7 @@ class LogLinear(Model[FitType]):
             raise ValueError(f"{type(self).__name__} needs labels: fit(data, y=labels)")
         if len(data.classes) < 2:
             raise ValueError(f"there must be at least two labels, not only {data.classes[0]!r}")
+        check_storable("feature", data.features)
         for count, what, most in (
             (len(data.features), "features", MAX_WEIGHTS),
             (len(data), "rows", MAX_CELLS),

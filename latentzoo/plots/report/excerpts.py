@@ -72,12 +72,12 @@ def locate(text: str, preparation: Preparation) -> list[tuple[int, int, str]]:
 
     @functools.cache
     def fold(part: str) -> str:
-        return re.sub(r"[\s_]", " ", preparation._normalise(part))
+        return re.sub(r"[\s_]", " ", preparation.normalise(part))
 
     pieces = list(map(fold, text))
     folded, ends = "".join(pieces), np.cumsum(list(map(len, pieces)))
     found, cursor = [], 0
-    for token in next(preparation._tokens([text])):
+    for token in next(preparation.tokens([text])):
         size = len(fold(token))
         if size and (start := folded.find(fold(token), cursor, cursor + _REACH + size)) >= 0:
             first, last = ends.searchsorted([start, start + size - 1], "right").tolist()

@@ -120,9 +120,9 @@ def likeliest_symbols(fit: Any) -> Lists | None:
 def strongest_features(fit: Any) -> Lists:
     """List the features that speak most for each label."""
     top = fit.top_features(LIST_LENGTH, prob=PROB)
-    columns = top[top["coef"] > 0].reindex(columns=["feature", "coef", "lower", "upper"])
+    columns = top.reindex(columns=["feature", "coef", "lower", "upper"])
     groups: Any = [
-        (label, number, list(columns[top["label"][columns.index] == label].itertuples(False)))
+        (label, number, list(columns[top["label"] == label].itertuples(False)))
         for number, label in enumerate(fit.classes[:MOST_LISTS])
     ]
     note = (

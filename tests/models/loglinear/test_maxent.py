@@ -142,3 +142,12 @@ def test_the_posterior_surrounds_the_maximum_and_the_truth(works_in_arviz):
 def test_bad_input_is_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_top_features_leave_out_those_that_speak_against_a_label():
+    top = lz.MaxEnt().fit(["cats purr", "bonds"], y=["pets", "money"]).top_features()
+    assert top[["label", "rank", "feature"]].values.tolist() == [
+        ["money", 1, "bonds"],
+        ["pets", 1, "cats"],
+        ["pets", 2, "purr"],
+    ]
