@@ -17,8 +17,18 @@ class Scales(NamedTuple):
     floor: float
 
 
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of the largest values, in order. Of equal ones, the earliest count."""
+    if not 0 < count < len(values):
+        return np.arange(min(count, len(values)))
+    least = np.partition(values, -count)[-count]
+    rivals = np.flatnonzero(values >= least)
+    return np.sort(rivals[np.argsort(-values[rivals], kind="stable")[:count]])
+
+
 def scales_of(column: np.ndarray, num_states: int) -> Scales:
     """Measure a column, which may have gaps."""
+    column = np.ascontiguousarray(column)
     column = column[~np.isnan(column)] if np.isnan(column.min()) else column
     if not len(column):
         raise ValueError("a column has no values at all; leave it out")
@@ -29,7 +39,7 @@ def scales_of(column: np.ndarray, num_states: int) -> Scales:
     variance = min(plain, 4 * middle**2) or plain
 
     steps = np.diff(ordered)
-    starts = np.append(0, np.sort(np.argsort(-steps, kind="stable")[: num_states - 1]) + 1)
+    starts = np.append(0, _largest(steps, num_states - 1) + 1)
     sizes = np.diff(starts, append=len(ordered))
     inside = ordered - ordered[starts].repeat(sizes)
     inside -= (np.add.reduceat(inside, starts) / sizes).repeat(sizes)
