@@ -14,11 +14,11 @@ from jax import Array
 from latentzoo.inference.kernels import messages
 from latentzoo.inference.kernels.arithmetic import BEST, Arithmetic
 from latentzoo.inference.kernels.messages import Block, Forward, Links
-from latentzoo.inference.kernels.native import IS_FRAGILE, Compiled, scratch, whole
+from latentzoo.inference.kernels.native import Compiled, scratch, whole
 from latentzoo.inference.kernels.tables import LARGEST_LOG
 
 MESSAGE, LATER = 2, 3  # rows of `Packed.logs`
-_FORWARD_ONLY = ("score", "before", "after", "choices")
+FORWARD_ONLY = ("score", "filtered", "predicted", "before", "after", "choices")
 
 
 class Packed(NamedTuple):
@@ -51,6 +51,11 @@ class Weights(NamedTuple):
         largest = max(np.maximum.reduce(logs, None), 0 if moves is None else moves.max())
         return cls(logs, moves, bool(np.count_nonzero(links.final)), largest < LARGEST_LOG)
 
+    @property
+    def linked(self) -> bool:
+        """Whether there are any transitions."""
+        return len(self.logs) > 4 or self.stepwise is not None
+
     def moves_in(self, span: slice, length: int) -> Any:
         """Return a block's `Packed.stepwise`."""
         if self.stepwise is None:
@@ -60,18 +65,11 @@ class Weights(NamedTuple):
         return moves
 
 
-def with_message(logs: np.ndarray, message: np.ndarray) -> np.ndarray:
-    """Return a copy of `Packed.logs` with the message from the block before."""
-    copy = scratch(*logs.shape)
-    copy[:], copy[MESSAGE] = logs, message
-    return copy
-
-
 def to_keep(ring: Arithmetic, want: str, size: int) -> Any:
     """Return what the forward pass must keep. Choices cost a comparison for each pair of states."""
-    if want in _FORWARD_ONLY:
+    if want in FORWARD_ONLY:
         return None if want == "score" else want
-    if want in messages.WITHOUT_OWN:
+    if want == "others":
         return "before"
     return "choices" if ring is BEST and size <= messages.FEW else "after"
 
@@ -92,7 +90,7 @@ def _run(ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward 
         )
         least, totals = past.least, past.totals
     counts: Any = []
-    if want in _FORWARD_ONLY:
+    if want in FORWARD_ONLY:
         message, result = past.message, past.kept
     elif want == "states":
         message = weights[LATER]
@@ -107,10 +105,7 @@ def traced(
     ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward | None
 ) -> tuple[Array, ...]:
     """Do what `run` does, as part of another program."""
-    function = functools.partial(_run, ring, want, ends)
-    linked = len(packed.logs) > 4 or packed.stepwise is not None
-    ignores_links = past is not None and (not linked or want in ("filtered", "predicted"))
-    return (function if ignores_links and IS_FRAGILE else whole(function))(packed, past)
+    return whole(functools.partial(_run, ring, want, ends))(packed, past)
 
 
 run = Compiled(traced, static_argnums=(0, 1, 2))

@@ -9,7 +9,6 @@ That loss is negligible if every state is then reached with a weight far above i
 reports the least such weight. Where it is too small, the caller repeats the block in `LOGS`.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,7 +30,7 @@ from latentzoo.inference.kernels.arithmetic import (
 from latentzoo.inference.kernels.native import add, get, put
 
 WITHOUT_OWN = ("others", "predicted")
-"""What `backward` needs the weights "before" for. All else needs those "after"."""
+"""The weights that leave out a step's own evidence. They come as unnormalised logs."""
 
 FEW = 6
 _ZERO = np.uint32(0)
@@ -135,8 +134,9 @@ def _rescaling(ring: Arithmetic, total: Array, is_last: Array) -> tuple[Array, A
 def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) -> Forward:
     """Filter a block, given the previous one's message.
 
-    It can `keep` each step's weights "before" or "after" the step's own evidence, or its best state
-    for each of the next step's, the "choices".
+    It can `keep`, for a pass back, each step's weights "before" or "after" the step's own evidence,
+    or its best state for each of the next step's, the "choices". Or it keeps a finished result:
+    the "filtered" probabilities, or the "predicted" weights.
     """
     size, length, links = len(message), len(block.edges) - 1, block.links
 
@@ -156,23 +156,28 @@ def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) ->
 
         return _argmax(weight, size) if size > 1 else jnp.zeros(1, np.uint32)
 
+    def to_keep(before: Array, joint: Array, total: Array, t: Array) -> Array:
+        if keep == "choices":
+            return choices(joint, t)
+        if keep == "filtered":
+            return ring.to_plain(ring.times(joint, ring.inverse(total)))
+        if keep == "predicted":
+            return ring.to_log(before)
+        return joint if keep == "after" else before
+
     def step(t: Array, carry: Any) -> Any:
         before, least, total, totals, kept = carry
         if ring is PLAIN:
             least = lowered(least, before, total, t)
         joint = ring.times(before, block.evidence(ring, t))
         total = ring.total(lambda i: get(joint, i), size)
+        if keep:
+            kept = put(kept, t, to_keep(before, joint, total, t))
         after = links.initial
         if links.transition is not None:
             total, scale = _rescaling(ring, total, block.is_last(t))
             reached = ring.times(_push(ring, joint, links.transition, t), scale)
             after = jnp.where(block.is_last(t), after, reached)
-        if keep:
-            kept = put(
-                kept,
-                t,
-                choices(joint, t) if keep == "choices" else joint if keep == "after" else before,
-            )
         return after, least, total, put(totals, t, total), kept
 
     first, one = jnp.where(block.edges[0], links.initial, message), jnp.ones(())
@@ -192,12 +197,11 @@ def backward(
 
     The message is the ratio of smoothed to predicted weights at a block's first step.
 
-    `want` chooses the (step, state) weights: "smoothed" or "filtered" probabilities; or the same
-    without the step's own evidence, "others" and "predicted", as unnormalised logs. With "counts"
-    they are smoothed probabilities summed by (state, row), and the links are counted too.
+    `want` chooses the (step, state) weights: "smoothed" probabilities, or those given the "others",
+    which need the weights "before". With "counts" they are smoothed probabilities summed by (state,
+    row), and the links are counted too.
     """
-    size, links = len(message), block.links
-    reverse = None if want in ("filtered", "predicted") else _reversed(links)
+    size, links, reverse = len(message), block.links, _reversed(block.links)
     stepwise = reverse is not None and reverse.ndim == 3
 
     def count_moves(moves: Any, t: Array, filtered: Array, onward: Array) -> Any:
@@ -221,11 +225,9 @@ def backward(
         if reverse is not None:
             future = jnp.where(last, future, _push(ring, ratio, reverse, t))
         earlier = ring.times(ring.times(block.evidence(ring, t), scale), future)
-        if want == "filtered":
-            scale = ring.inverse(ring.total(functools.partial(get, kept), size))
         filtered = ring.times(kept, scale)
         smoothed = ring.to_plain(ring.times(filtered, future))
-        if want in WITHOUT_OWN:
+        if want == "others":
             weights = put(weights, t, ring.to_log(ring.times(kept, block.ending(ring, t, future))))
         elif want != "counts":
             weights = put(weights, t, smoothed)

@@ -14,7 +14,7 @@ from latentzoo.inference.kernels import blocks
 from latentzoo.inference.kernels.arithmetic import BEST, LOGS, PLAIN, Arithmetic
 from latentzoo.inference.kernels.blocks import Packed, Weights
 from latentzoo.inference.kernels.messages import WITHOUT_OWN, Forward, Links
-from latentzoo.inference.kernels.native import Memory
+from latentzoo.inference.kernels.native import Memory, scratch
 from latentzoo.inference.kernels.tables import LEAST_WEIGHT, Scores, Table, Tables
 
 _BLOCK_NUMBERS = 2**16
@@ -39,16 +39,16 @@ def _block_length(num_steps: int, num_states: int) -> int:
     return (longest if num_steps > 8192 else min(length, longest)) + 8
 
 
-def _go_back(
-    ring: Arithmetic, want: str, ends: bool, packed: Packed, past: Forward, message: Any, later: Any
-) -> tuple[np.ndarray, np.ndarray]:
-    """Go back through a block, given the next one's message and results."""
-    if want == "states":
-        packed.control[1] = later[0]
-    else:
-        packed.logs[blocks.LATER] = message
-    small, _, result = blocks.run(ring, want, ends, packed, past)
-    return np.asarray(small), np.asarray(result)
+class _Block(NamedTuple):
+    """A block that has been gone forward through."""
+
+    span: slice
+    scores: Scores
+    ring: Arithmetic
+    packed: Packed
+    small: np.ndarray  # these three are what `blocks.run` returned
+    totals: np.ndarray
+    result: Any
 
 
 def _fill(target: np.ndarray, span: slice, result: np.ndarray, _: Any = None) -> None:
@@ -94,91 +94,92 @@ class Steps:
         return self
 
     def _forward(
-        self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int, memory: Memory
-    ) -> Iterator[tuple[int, Scores, Any]]:
-        """Yield each block's first step, its scores, and a function that goes back through it.
-
-        The last block goes back in the same call, and yields those results instead.
-        """
-        logs, length, size = links.logs, self.length, self.num_states
-        starts = range(0, self.count, length)
-        tables = Tables(self, table, 1 if want in ("score", "states") else len(starts), memory)
-        for start in starts:
+        self, ring: Arithmetic, links: Weights, tables: Tables, want: str, key: int = 0
+    ) -> Iterator[_Block]:
+        """Make one call for each block, in the fastest arithmetic that is exact there."""
+        logs, length = links.logs, self.length
+        if self.count > length:  # the messages are written into it
+            logs = scratch(*logs.shape)
+            logs[:] = links.logs
+        ring = ring if links.moderate or ring is BEST else LOGS
+        for start in range(0, self.count, length):
             span = slice(start, min(start + length, self.count))
-            count, is_last = span.stop - start, span.stop == self.count
-            mode = want if is_last else blocks.to_keep(ring, want, size) or want
-            logs = logs if is_last else blocks.with_message(logs, logs[blocks.MESSAGE])
             moves, marks = links.moves_in(span, length), self._marks[:, start : start + length + 1]
-            control = np.array([count, 0, (key + start) % 2**64], np.uint64)
-            for used, own, shift in tables.attempts(
-                ring if links.moderate or ring is BEST else LOGS, span
-            ):
+            control = np.array([count := span.stop - start, 0, (key + start) % 2**64], np.uint64)
+            for used, own, shift in tables.attempts(ring, span):
                 packed = Packed(logs, moves, own, marks, control)
-                small, totals, result = blocks.run(used, mode, links.ends, packed, None)
+                small, totals, result = blocks.run(used, want, links.ends, packed, None)
                 small, totals = np.asarray(small), np.asarray(totals)
-                scores = Scores(used is PLAIN, totals[:count], shift, small[0])
-                if scores.least > LEAST_WEIGHT:
+                if small[0] > LEAST_WEIGHT:
                     break
-            if is_last or want == "score":
-                yield start, scores, (small, result)
-            else:
-                if mode != "choices":  # one large array is mapped far faster than many small ones
-                    store = memory["kept", len(starts) - 1, length, size]
-                    store[start // length], result = result, store[start // length]
-                past = Forward(None, None, None if want == "states" else totals, result)
-                yield (
-                    start,
-                    scores,
-                    functools.partial(_go_back, used, want, links.ends, packed, past),
-                )
-            if not is_last:
-                logs = blocks.with_message(logs, small[1 : 1 + size])
+            scores = Scores(used is PLAIN, totals[:count], shift, small[0])
+            yield _Block(span, scores, used, packed, small, totals, result)
+            if span.stop < self.count:
+                logs[blocks.MESSAGE] = small[1 : 1 + self.num_states]
+
+    def _impossible(self, block: _Block) -> Impossible:
+        step = block.span.start + int(np.argmin(block.scores.each() > -np.inf))
+        number = int(self.offsets.searchsorted(step, "right")) - 1
+        return Impossible(
+            "the data are impossible under these parameters, from step "
+            f"{step - self.offsets[number]} of sequence {number} (counting from 0)"
+        )
 
     def _both_ways(
         self, ring: Arithmetic, links: Weights, table: Table, want: str, key: int, take: Callable
     ) -> float:
         """Call ``take(span, result, link counts)`` for each block. Returns the log-likelihood."""
-        total, done, size = 0.0, [], self.num_states
+        size, count = self.num_states, -(-self.count // self.length)
+        # A block that needs no message from the next one is finished in a single call.
+        at_once = count == 1 or want in blocks.FORWARD_ONLY or not links.linked
+        first = want if at_once else blocks.to_keep(ring, want, size)
         try:
             memory = self._spare.pop()
         except IndexError:  # none yet, or other threads have it all
             memory = Memory()
-        for start, scores, rest in self._forward(ring, links, table, want, key, memory):
-            total += scores.total()
+        tables = Tables(self, table, 1 if at_once or want == "states" else count, memory)
+        total, waiting = 0.0, list[_Block]()
+        for block in self._forward(ring, links, tables, first, key):
+            total += block.scores.total()
             if not total > -np.inf:
-                step = start + int(np.argmin(scores.each() > -np.inf))
-                number = int(self.offsets.searchsorted(step, "right")) - 1
-                raise Impossible(
-                    "the data are impossible under these parameters, from step "
-                    f"{step - self.offsets[number]} of sequence {number} (counting from 0)"
-                )
-            done.append(rest)
-        small, result = done.pop()
-        take(slice(start, self.count), result := np.asarray(result), small[1 + size :])
-        while done:
-            small, result = done.pop()(small[1 : 1 + size], result)
-            start -= self.length
-            take(slice(start, start + self.length), result, small[1 + size :])
+                raise self._impossible(block)
+            if at_once:
+                take(block.span, np.asarray(block.result), block.small[1 + size :])
+            elif first == "choices":
+                waiting.append(block)
+            else:  # one large array is mapped far faster than many small ones
+                kept = memory["kept", count, self.length, size][len(waiting)]
+                kept[:] = block.result
+                waiting.append(block._replace(result=kept))
+        for span, _, used, packed, _, totals, kept in reversed(waiting):
+            past = Forward(None, None, None if want == "states" else totals, kept)
+            small, _, result = blocks.run(used, want, links.ends, packed, past)
+            small, result = np.asarray(small), np.asarray(result)
+            take(span, result, small[1 + size :])
+            packed.logs[blocks.LATER] = small[1 : 1 + size]
+            if want == "states" and span.start:
+                waiting[span.start // self.length - 1].packed.control[1] = result[0]
         self._spare.append(memory)
         return total
 
+    def _scored(self, links: Weights, table: Table) -> Iterator[_Block]:
+        return self._forward(PLAIN, links, Tables(self, table, 1, Memory()), "score")
+
     def log_likelihood(self, links: Weights, table: Table) -> float:
         """Return the log-likelihood of all the sequences."""
-        return sum(
-            [block[1].total() for block in self._forward(PLAIN, links, table, "score", 0, Memory())]
-        )
+        return sum([block.scores.total() for block in self._scored(links, table)])
 
     def log_likelihoods(self, links: Weights, table: Table) -> np.ndarray:
         """Return the log-likelihood of each sequence."""
         totals, offsets = np.zeros(len(self.offsets) - 1), self.offsets
-        for start, scores, _ in self._forward(PLAIN, links, table, "score", 0, Memory()):
-            first, stop = offsets.searchsorted([start + 1, start + len(scores.totals)])
-            cuts = np.maximum(offsets[first - 1 : stop] - start, 0)
+        for span, scores, *_ in self._scored(links, table):
+            first, stop = offsets.searchsorted([span.start + 1, span.stop])
+            cuts = np.maximum(offsets[first - 1 : stop] - span.start, 0)
             totals[first - 1 : stop] += np.add.reduceat(scores.each(), cuts)
         return totals
 
     def marginals(self, links: Weights, table: Table, want: str) -> np.ndarray:
-        """Return (step, state) weights of the kind that `messages.backward` calls `want`."""
+        """Return (step, state) weights of a kind that `messages` makes going forward or back."""
         if want in ("filtered", "predicted"):  # neither knows that the sequence will end
             links = links._replace(ends=False)
         # Weights that leave out a step's evidence can matter however small they are.

@@ -33,8 +33,8 @@ def _run(ring: Arithmetic, want: str, layout: Any, logs: Array, table: Array, ke
         block = Block(links, table[:, rows], None, edges, np.uint32(length))
         past = messages.forward(ring, block, nothing, blocks.to_keep(ring, want, size))
         totals = past.totals + shift[rows]
-        if want == "score":
-            return totals, None, None
+        if want in blocks.FORWARD_ONLY:
+            return totals, past.kept, None
         if want == "states":
             stream = streams.fold(key, number)
             return totals, messages.trace_back(ring, block, past, jnp.uint32(0), stream), None
