@@ -95,22 +95,26 @@ def _reversed(links: Links) -> Any:
     return None if links.transition is None else jnp.swapaxes(links.transition, -1, -2)
 
 
+def _apart(array: Array) -> Any:
+    """Return a short vector as separate numbers, which stay in registers through loops."""
+    return list(array) if array.ndim == 1 and array.size <= FEW else array
+
+
+def _together(parts: Any) -> Array:
+    return jnp.stack(parts) if type(parts) is list else parts
+
+
 def _scan(body: Callable[..., Any], carry: Any, count: Array, *, reverse: bool = False) -> Any:
     """Run ``body(step, carry)``: a ``lax.scan`` that can stop short of its padded length."""
-    leaves, tree = jax.tree.leaves(carry), jax.tree.structure(carry)
+    leaves, tree = jax.tree.flatten(carry)
     count = count.astype(np.uint32)
 
-    # Short vectors are carried as separate numbers, which stay in registers.
-    def split(leaves: list[Array]) -> list[Any]:
-        return [list(x) if x.ndim == 1 and x.size <= FEW else x for x in leaves]
-
-    def join(parts: list[Any]) -> Any:
-        return jax.tree.unflatten(tree, [jnp.stack(x) if type(x) is list else x for x in parts])
-
     def step(i: Array, parts: list[Any]) -> list[Any]:
-        return split(jax.tree.leaves(body(count - 1 - i if reverse else i, join(parts))))
+        carry = body(count - 1 - i if reverse else i, tree.unflatten(map(_together, parts)))
+        return list(map(_apart, jax.tree.leaves(carry)))
 
-    return join(lax.fori_loop(_ZERO, count, step, split(leaves)))
+    parts = lax.fori_loop(_ZERO, count, step, list(map(_apart, leaves)))
+    return tree.unflatten(map(_together, parts))
 
 
 def _argmax(term: Term, count: int) -> Array:
@@ -120,15 +124,24 @@ def _argmax(term: Term, count: int) -> Array:
     return fold(pick, lambda i: (term(i), jnp.asarray(i)), count)[1]
 
 
-def _rescaling(ring: Arithmetic, total: Array, is_last: Array) -> tuple[Array, Array]:
-    """Return what to divide a step's weights by, and its inverse.
+def _onward(
+    ring: Arithmetic, reached: Array, total: Array, is_last: Array, initial: Array
+) -> tuple[Array, Array]:
+    """Return what a step's weights are divided by, and the next step's weights.
 
-    A division takes longer than the rest of a small step, so it is put off while it can be.
+    Dividing takes as long as the rest of a small step, so it is put off while it can be.
     """
-    if ring is not PLAIN:
-        return total, ring.inverse(total)
-    can_wait = (total > 1e-24) & (total < 1e3) & ~is_last
-    return lax.cond(can_wait, lambda: (jnp.ones(()),) * 2, lambda: (total, ring.inverse(total)))
+
+    def rescaled() -> Any:
+        return total, _apart(jnp.where(is_last, initial, ring.times(reached, ring.inverse(total))))
+
+    if ring is PLAIN or ring is BEST:
+        low, high = (1e-24, 1e3) if ring is PLAIN else (-1e3, 1e3)
+        can_wait = (total > low) & (total < high) & ~is_last
+        total, after = lax.cond(can_wait, lambda: (jnp.full((), ring.one), _apart(reached)), rescaled)
+    else:
+        total, after = rescaled()
+    return total, _together(after)
 
 
 def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) -> Forward:
@@ -175,9 +188,8 @@ def forward(ring: Arithmetic, block: Block, message: Array, keep: str | None) ->
             kept = put(kept, t, to_keep(before, joint, total, t))
         after = links.initial
         if links.transition is not None:
-            total, scale = _rescaling(ring, total, block.is_last(t))
-            reached = ring.times(_push(ring, joint, links.transition, t), scale)
-            after = jnp.where(block.is_last(t), after, reached)
+            reached = _push(ring, joint, links.transition, t)
+            total, after = _onward(ring, reached, total, block.is_last(t), after)
         return after, least, total, put(totals, t, total), kept
 
     first, one = jnp.where(block.edges[0], links.initial, message), jnp.ones(())
