@@ -13,7 +13,7 @@ from latentzoo.inference.chains import (
     prefixed,
     unprefixed,
 )
-from latentzoo.inference.executors import TURN_SECONDS, Workers, workers
+from latentzoo.inference.executors import TURN_SECONDS, ThisThread, Workers, workers
 from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.monitor import Monitor, monitor
 from latentzoo.inference.protocols import Arrays, Climber
@@ -148,13 +148,18 @@ def climb(
     options: Options,
     rough: float = _ROUGH,
 ) -> tuple[Chain, str]:
-    """Return the best restart as a chain of one draw, and how it ended."""
+    """Return the best restart as a chain of one draw, and how it ended.
+
+    Restarts run on a thread for each core, unless there is one or the climber says that it
+    `is_brief`: threads would then only queue for the interpreter.
+    """
     gain, search = tolerance * climber.num_observations, _Restarts(restarts, most, options)
     left = np.flatnonzero(~search.compared).tolist()
-    width = restarts if options.executor else num_cores()
+    alone = not options.executor and (restarts == 1 or getattr(climber, "is_brief", False))
+    width = 1 if alone else restarts if options.executor else num_cores()
     with (
         monitor(title, len(left) + 1, "run", options.progress) as watch,
-        workers(options.executor, climber) as executor,
+        workers(ThisThread() if alone else options.executor, climber) as executor,
     ):
         search.advance(left, rough * gain, width, executor, watch)
         if not watch.interrupted:

@@ -20,12 +20,24 @@ def _same(value: Any) -> Any:
     return value
 
 
+class ThisThread(Executor):
+    """Makes each call at once, so that an error is raised by `submit`."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Future:
+        """Return a future that is already done."""
+        future: Future = Future()
+        future.set_result(function(*args, **options))
+        return future
+
+
 class Workers:
     """Calls functions whose last argument is the same large object, which a cluster gets once."""
 
     def __init__(self, executor: Any, shared: Any) -> None:
         self.turn_seconds = (
-            TURN_SECONDS if isinstance(executor, ThreadPoolExecutor) else _REMOTE_TURN_SECONDS
+            TURN_SECONDS
+            if isinstance(executor, ThreadPoolExecutor | ThisThread)
+            else _REMOTE_TURN_SECONDS
         )
         self._executor, self._shared = as_executor(executor), shared
         self._sending = sending if is_client(executor) else nullcontext

@@ -27,12 +27,10 @@ def as_prior(name: str, value: Any, shape: tuple[int, ...]) -> Any:
     return tuple(map(tuple, array.tolist())) if array.ndim == 2 else tuple(array.tolist())
 
 
-_log = np.errstate(divide="ignore")(np.log)
-
-
+@np.errstate(divide="ignore")
 def log(probabilities: np.ndarray) -> np.ndarray:
     """Return logs, with ``-inf`` for zero and no warning."""
-    return _log(probabilities)
+    return np.log(probabilities)
 
 
 class Simplex:
@@ -44,7 +42,8 @@ class Simplex:
         totals = concentration.sum(axis=-1, keepdims=True)
         self.mean = concentration / totals
         self.num_free = int(self.allowed.sum()) - totals.size
-        self._may_underflow = concentration[self.allowed].min() < 0.1
+        least = concentration[self.allowed].min()
+        self.has_mode, self._may_underflow = least >= 1, least < 0.1
         self._constant = gammaln(totals).sum() - gammaln(concentration[self.allowed]).sum()
 
     def check(self, given: np.ndarray) -> np.ndarray:
@@ -61,7 +60,7 @@ class Simplex:
 
     def pseudo_counts(self, counts: np.ndarray, map: bool) -> np.ndarray:
         """Return the exponents of the likelihood, or of the posterior density."""
-        if map and (self.concentration[self.allowed] < 1).any():
+        if map and not self.has_mode:
             raise ValueError(
                 f"with a concentration below 1 the posterior density of {self.name} has no "
                 "maximum; raise it, or use EM() or Gibbs()"
@@ -71,7 +70,7 @@ class Simplex:
     def estimate(self, counts: np.ndarray, map: bool = False) -> np.ndarray:
         """Return the maximum. A row about which there is no evidence gets its prior mean."""
         counts = self.pseudo_counts(counts, map)
-        totals = counts.sum(axis=-1, keepdims=True)
+        totals = np.add.reduce(counts, -1, keepdims=True)
         return np.divide(counts, totals, out=self.mean.copy(), where=totals > 1e-290)
 
     def draw(self, counts: Any, rng: np.random.Generator) -> np.ndarray:

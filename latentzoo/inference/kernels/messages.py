@@ -138,7 +138,9 @@ def _onward(
     if ring is PLAIN or ring is BEST:
         low, high = (1e-24, 1e3) if ring is PLAIN else (-1e3, 1e3)
         can_wait = (total > low) & (total < high) & ~is_last
-        total, after = lax.cond(can_wait, lambda: (jnp.full((), ring.one), _apart(reached)), rescaled)
+        total, after = lax.cond(
+            can_wait, lambda: (jnp.full((), ring.one), _apart(reached)), rescaled
+        )
     else:
         total, after = rescaled()
     return total, _together(after)

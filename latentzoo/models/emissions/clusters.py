@@ -17,13 +17,14 @@ def cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     def distances(centres: np.ndarray) -> np.ndarray:
         return np.maximum(lengths + (centres**2).sum(axis=1)[:, None] - 2 * centres @ points.T, 0)
 
-    table = distances(points[rng.integers(len(points), size=1)])
-    nearest, tries = table[0], rng.integers(1, 4 + np.log2(count))
-    for _ in range(count - 1):
+    table = np.empty((count, len(points)))
+    table[0] = nearest = distances(points[rng.integers(len(points), size=1)])[0]
+    tries = rng.integers(1, 4 + np.log2(count))
+    for own in table[1:]:
         odds = nearest + 1e-12
         offers = distances(points[rng.choice(len(points), tries, p=odds / odds.sum())])
-        best = offers[np.minimum(offers, nearest).sum(axis=1).argmin()]
-        table, nearest = np.vstack([table, best]), np.minimum(nearest, best)
+        own[:] = offers[np.minimum(offers, nearest).sum(axis=1).argmin()]
+        nearest = np.minimum(nearest, own)
     for _ in range(rng.integers(1, 5)):
         members = (table.argmin(axis=0) == np.arange(count)[:, None]).astype(float)
         table = distances(members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1))

@@ -23,6 +23,7 @@ _DIMS = {
     "full": ("state", "feature", "other_feature"),
     "tied": ("feature", "other_feature"),
 }
+_POOLED = {"tied": 0, "spherical": 1}  # the axis along which one covariance is shared
 _PER_FEATURE = ("centre", "spread", "variance", "floor")
 
 
@@ -176,9 +177,10 @@ class Gaussian(Emission):
         if self._is_joint:
             number = number[:, :1, None]
         squares = shift[:, :, None] * shift[:, None] if self._is_joint else shift**2
-        axes = {"tied": 0, "spherical": 1}.get(self.covariance, ())
         scatter = seen.scatter + number * squares
-        return number.sum(axes, keepdims=True), scatter.sum(axes, keepdims=True)
+        if (axis := _POOLED.get(self.covariance)) is None:
+            return number, scatter
+        return number.sum(axis, keepdims=True), scatter.sum(axis, keepdims=True)
 
     def estimate(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
         seen = self._moments(values, weights, self._current(params, len(weights)))

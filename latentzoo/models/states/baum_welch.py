@@ -13,6 +13,7 @@ from latentzoo.models.states.dynamics import Dynamics
 from latentzoo.models.states.observations import Observations
 
 _SAMPLE = 2048  # steps that a start is guessed from, and 32 more for each state
+_BRIEF_CELLS = 2**14  # with fewer, an iteration is mostly Python
 
 
 class BaumWelch:
@@ -25,6 +26,7 @@ class BaumWelch:
         self._emission, known = observations.emission, observations.known
         self._fit_emission = self._emission.mode if map else self._emission.estimate
         self.num_observations = observations.num_seen
+        self.is_brief = observations.each.size * observations.steps.num_states < _BRIEF_CELLS
         self.has_local_optima = observations.steps.num_states > 1 and bool(
             known is None or (known < 0).any()
         )
@@ -89,6 +91,14 @@ class BaumWelch:
         tries = (quadratic_assignment(allowed, taken, options=options) for _ in range(5))
         return max(tries, key=lambda found: found.fun).col_ind[:-1]
 
+    def has_maximum(self, rng: np.random.Generator) -> bool:
+        """Tell whether the posterior density has one. An emission family says no by raising."""
+        try:
+            self._emission.log_prior(self.start(rng, 0))
+        except ValueError:
+            return False
+        return all(prior.has_mode for prior in self._dynamics.priors)
+
     def _log_prior(self, params: Arrays) -> float:
         return (
             self._dynamics.log_prior(params) + self._emission.log_prior(params) if self._map else 0
@@ -120,10 +130,8 @@ def settled_start(
     From a random point they would often stay in a mode of negligible mass.
     """
     # The prior keeps a state from collapsing onto one value, where a maximum exists to be found.
-    try:
-        climber = BaumWelch(dynamics, observations, True, init)
-        climber.maximise(first := climber.start(rng, 0), climber.expect(first)[1])
-    except ValueError:
+    climber = BaumWelch(dynamics, observations, True, init)
+    if not climber.has_maximum(rng):
         climber = BaumWelch(dynamics, observations, False, init)
     if init is not None:
         return climber.start(rng, 0)

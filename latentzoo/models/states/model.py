@@ -38,6 +38,10 @@ _MOST_MONITORED, _PROBED = 2500, 12
 FitType = TypeVar("FitType", bound=Fit)
 
 
+def _index(labels: Any) -> pd.Index:
+    return pd.Index(np.asarray(labels) if isinstance(labels, range) else list(labels))
+
+
 class StateModel(Model[FitType]):
     """A model in which a hidden state emits each observation.
 
@@ -129,7 +133,7 @@ class StateModel(Model[FitType]):
     def coords(self, data: Any = None) -> dict[str, Any]:
         """Return the states, and the features or symbols."""
         used = {dim for dims in self.variables.values() for dim in dims}
-        return {dim: pd.Index(list(labels)) for dim, labels in self._labels.items() if dim in used}
+        return {dim: _index(labels) for dim, labels in self._labels.items() if dim in used}
 
     def constants(self) -> xr.Dataset:
         """The priors are the model's attributes, so this is empty."""
