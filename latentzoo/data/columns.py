@@ -1,6 +1,7 @@
 """Turn what users pass as observations into an array of numbers, or of codes for symbols."""
 
 import datetime
+import functools
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
@@ -88,6 +89,11 @@ def to_columns(array: np.ndarray, names: Sequence[Any] | None) -> tuple[np.ndarr
     return np.append(order, -1)[codes][:, None], tuple(symbols)
 
 
+@functools.lru_cache(4)
+def _positions(symbols: Symbols) -> dict[str, int]:
+    return {str(symbol): number for number, symbol in enumerate(symbols)}
+
+
 def encode(
     values: np.ndarray, own: Symbols | None, symbols: Symbols, what: str, skip_unknown: bool = False
 ) -> np.ndarray:
@@ -102,7 +108,7 @@ def encode(
         values, found = pd.factorize(values)
         own = tuple(map(plain, found))
     # Matching by spelling lets the 0 of one file be the "0" of another that also has "1-5".
-    position = {str(symbol): number for number, symbol in enumerate(symbols)}
+    position = _positions(symbols)
     codes = np.array([*(position.get(str(symbol), -2) for symbol in own), -1])[values]
     if not skip_unknown and codes.min() == -2:
         shown = ", ".join(map(repr, symbols[:8])) + ", ..." * (len(symbols) > 8)

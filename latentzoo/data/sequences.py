@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,57 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import columns as coding
+from latentzoo.data import sequence_input
 from latentzoo.data.columns import Symbols
 from latentzoo.data.display import Displayed
-
-_PANDAS = pd.Series, pd.DataFrame
-
-
-def _one_or_many(data: Any) -> tuple[list[Any], bool]:
-    """Return the sequences in what a user passed, and whether it was a list of them."""
-    if getattr(data, "ndim", 0) == 3:
-        return list(data), True
-    if hasattr(data, "ndim") or isinstance(data, str):
-        nested = isinstance(data, pd.Series | np.ndarray) and data.dtype == object
-        if not (nested and data.ndim == 1 and len(data) and np.ndim(next(iter(data)))):
-            return [data], False
-    if not isinstance(data, Iterable) or isinstance(data, Mapping | set):
-        raise ValueError(
-            f"expected an array, a list or pandas data, not a {type(data).__name__}; "
-            "to read a file, use read_sequences or read_table"
-        )
-    items = list(data)
-    if items and not isinstance(items[0], str) and np.ndim(items[0]):
-        return items, True
-    return [items], False
-
-
-def _is_tagged(sentence: Any) -> bool:
-    """Tell whether a sequence is a list of (word, tag) pairs, as NLTK has them."""
-    return (
-        isinstance(sentence, list | tuple)
-        and len(sentence) > 0
-        and all(isinstance(x, list | tuple) and len(x) == 2 for x in sentence)
-        and all(isinstance(word, str) for word, _ in sentence)
-    )
-
-
-def _join(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Lay sequences end to end. Returns them, and their offsets."""
-    arrays = parts if set(map(type, parts)) == {np.ndarray} else list(map(coding.as_array, parts))
-    try:
-        lengths = list(map(len, arrays))
-    except TypeError:
-        raise ValueError("expected a sequence of observations, or a list of them") from None
-    if 0 in lengths:
-        empty = f"sequence {lengths.index(0)} is empty"
-        raise ValueError(empty if len(parts) > 1 else "there are no observations")
-    if len(arrays) == 1:
-        return coding.as_array(arrays[0]), np.array([0, lengths[0]])
-    try:
-        return coding.as_array(np.concatenate(arrays)), np.fromiter([0, *lengths], int).cumsum()
-    except (ValueError, TypeError):
-        raise ValueError("every sequence needs the same features") from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,8 +60,8 @@ class Sequences(Displayed):
     origin: pd.Index | None = None
 
     @classmethod
-    def _split(cls, data: Any) -> tuple[list[Any], bool]:
-        return _one_or_many(data)
+    def _split(cls, data: Any) -> tuple[Any, bool]:
+        return sequence_input.one_or_many(data)
 
     @classmethod
     def of(cls, data: Any) -> Self:
@@ -122,30 +74,14 @@ class Sequences(Displayed):
         if type(data) is np.ndarray and data.ndim < 3 and data.dtype.kind in "iuf":
             return cls(coding.to_columns(data, None)[0], np.array([0, len(data)]))
         parts, many = cls._split(data.to_pandas() if isinstance(data, Sequences) else data)
-        if many and all(map(_is_tagged, parts)):
-            words, tags = ([[pair[side] for pair in part] for part in parts] for side in (0, 1))
-            return cls.of(words).with_states(tags)
-        first, features, index = parts[0], None, None
-        if isinstance(first, pd.DataFrame):
-            features = coding.as_symbols("column names", first.columns)
-            if many and all(isinstance(part, pd.DataFrame) for part in parts):
-                if any(set(part.columns) != set(first.columns) for part in parts):
-                    raise ValueError("every sequence needs the same columns")
-                parts = [p if p.columns.equals(first.columns) else p[first.columns] for p in parts]
-        elif isinstance(first, pd.Series) and first.name is not None:
-            features = (coding.plain(first.name),)
-        if isinstance(first, _PANDAS) and all(isinstance(part, _PANDAS) for part in parts):
-            index = first.index.append([part.index for part in parts[1:]]) if many else first.index
-        array, offsets = _join(parts)
+        if many and (sides := sequence_input.words_and_tags(parts)):
+            return cls.of(sides[0]).with_states(sides[1])
+        parts, features, index = sequence_input.labels(parts)
+        array, offsets = sequence_input.join(parts)
         values, symbols = coding.to_columns(array, features)
         data = cls(values, offsets, symbols, features, index, many)
-        kind = (
-            first.dtypes.iloc[0]
-            if isinstance(first, pd.DataFrame)
-            else getattr(first, "dtype", None)
-        )
-        if symbols is not None and isinstance(kind, pd.CategoricalDtype):
-            declared = tuple(dict.fromkeys([*map(str, kind.categories), *symbols]))
+        if symbols is not None and (categories := sequence_input.categories(parts[0])):
+            declared = tuple(dict.fromkeys([*categories, *symbols]))
             return dataclasses.replace(data, values=data.codes(declared)[:, None], symbols=declared)
         return data
 
@@ -166,31 +102,11 @@ class Sequences(Displayed):
         all that remain, and `state_column` any known states.
         """
         keys = [name for name in (sequence_column, time_column) if name is not None]
-        roles = [*keys, *([] if state_column is None else [state_column])]
-        chosen = [c for c in frame.columns if c not in roles] if columns is None else columns
-        chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
-        for name in roles + chosen:
-            if name not in frame.columns:
-                raise ValueError(f"no column is called {name!r}; there are {list(frame.columns)}")
-            if name in keys and frame[name].isna().any():
-                raise ValueError(f"the column {name!r} has an empty cell")
-        groups = np.zeros(len(frame), int)
-        if sequence_column is not None:
-            groups = pd.factorize(frame[sequence_column])[0]
-        times = np.arange(len(frame))
-        if time_column is not None:
-            times = pd.factorize(frame[time_column], sort=True)[0]
-        places = groups * len(frame) + times
-        frame = frame.iloc[order := places.argsort()]
-        if (repeated := np.diff(places[order]) == 0).any():
-            raise ValueError(
-                f"{time_column} {frame[time_column].iloc[repeated.argmax()]} comes twice in one "
-                "sequence; if there are several sequences, name their sequence_column"
-            )
+        chosen = sequence_input.columns_of(frame, columns, keys, state_column)
+        order, offsets = sequence_input.row_order(frame, sequence_column, time_column)
+        frame = frame.iloc[order]
         origin = frame.index if (np.diff(order) < 0).any() else None
-        data = dataclasses.replace(
-            cls.of(frame[chosen]), offsets=np.cumsum([0, *np.bincount(groups)])
-        )
+        data = dataclasses.replace(cls.of(frame[chosen]), offsets=offsets)
         if keys:
             names: Any = tuple(
                 n if n is None else coding.plain(n) for n in (sequence_column, time_column)
@@ -202,13 +118,14 @@ class Sequences(Displayed):
     def with_states(self, states: Any) -> Self:
         """Attach known states, shaped like the data. None, NaN or -1 marks an unknown one."""
         parts, many = self._split(states)
-        array, offsets = _join(parts)
+        array, offsets = sequence_input.join(parts)
         if array.size != self.num_steps or (many and not np.array_equal(offsets, self.offsets)):
             raise ValueError("the known states must have the same lengths as the data")
-        array = array.copy()
-        for part, start, stop in zip(parts, offsets, offsets[1:], strict=False):
-            if (order := self._order_of(part, slice(start, stop))) is not None:
-                array[start:stop] = array[start:stop][order]
+        if self.index is not None or self.origin is not None:
+            array = array.copy()
+            for part, start, stop in zip(parts, offsets, offsets[1:], strict=False):
+                if (order := self._order_of(part, slice(start, stop))) is not None:
+                    array[start:stop] = array[start:stop][order]
         values, names = coding.to_columns(array.ravel(), None)
         if names is None:
             codes, found = pd.factorize(values[:, 0], sort=True)
@@ -219,7 +136,7 @@ class Sequences(Displayed):
 
     def _order_of(self, labels: Any, span: slice) -> np.ndarray | None:
         """Return where each step's label is among pandas `labels`, or None to take them in turn."""
-        own = labels.index if isinstance(labels, _PANDAS) else None
+        own = labels.index if isinstance(labels, sequence_input.PANDAS) else None
         for index in (self.origin, self.index):
             if own is not None and index is not None and own.nlevels == index.nlevels:
                 if own.equals(index[span]) and (index.is_unique or self.origin is None):
@@ -306,6 +223,8 @@ class Sequences(Displayed):
             )
         if not self.many:
             return result
+        if self.index is None and not np.ptp(self.lengths):  # twice as fast as slicing
+            return list(rows.reshape(len(self), -1, *rows.shape[1:]))
         pieces, cuts = getattr(result, "iloc", result), self.offsets.tolist()
         return [pieces[start:stop] for start, stop in itertools.pairwise(cuts)]
 
@@ -376,7 +295,7 @@ class Sequences(Displayed):
         }
         return cls(
             values=dataset["values"].values,
-            offsets=np.cumsum([0, *dataset["lengths"].values]),
+            offsets=np.append(0, dataset["lengths"].values.cumsum()),
             index=coding.index_from_arrays(dataset),
             many=bool(dataset.attrs["many"]),
             states=dataset["states"].values if "states" in dataset else None,
@@ -403,8 +322,8 @@ class Table(Sequences):
     """Independent observations, with a row for each. A list of lists is a list of rows."""
 
     @classmethod
-    def _split(cls, data: Any) -> tuple[list[Any], bool]:
-        parts, many = _one_or_many(data)
+    def _split(cls, data: Any) -> tuple[Any, bool]:
+        parts, many = sequence_input.one_or_many(data)
         return [parts] if many else parts, False
 
     def __len__(self) -> int:

@@ -211,7 +211,7 @@ class HDPHMM(StateModel[HDPHMMFit]):
             key = int(rng.integers(2**63))
             states = seen.steps.path(self.dynamics.links(params), seen.table(params), key)[1]
             visits.append(np.bincount(states, minlength=self.size))
-        return self.shown(draws | _occupancy(np.array(visits)))
+        return self.shapes.shown(draws | _occupancy(np.array(visits)))
 
     def first_values(
         self, data: Sequences, init: Arrays | None, rng: np.random.Generator

@@ -109,12 +109,15 @@ def _scan(body: Callable[..., Any], carry: Any, count: Array, *, reverse: bool =
     leaves, tree = jax.tree.flatten(carry)
     count = count.astype(np.uint32)
 
+    def join(parts: list[Any]) -> Any:
+        return jax.tree.unflatten(tree, map(_together, parts))
+
     def step(i: Array, parts: list[Any]) -> list[Any]:
-        carry = body(count - 1 - i if reverse else i, tree.unflatten(map(_together, parts)))
+        carry = body(count - 1 - i if reverse else i, join(parts))
         return list(map(_apart, jax.tree.leaves(carry)))
 
     parts = lax.fori_loop(_ZERO, count, step, list(map(_apart, leaves)))
-    return tree.unflatten(map(_together, parts))
+    return join(parts)
 
 
 def _argmax(term: Term, count: int) -> Array:

@@ -110,9 +110,9 @@ class Steps:
                 packed = Packed(logs, moves, own, marks, control)
                 small, totals, result = blocks.run(used, want, links.ends, packed, None)
                 small, totals = np.asarray(small), np.asarray(totals)
-                if small[0] > LEAST_WEIGHT:
+                scores = Scores(used is PLAIN, totals[:count], shift, small[0])
+                if scores.least > LEAST_WEIGHT:
                     break
-            scores = Scores(used is PLAIN, totals[:count], shift, small[0])
             yield _Block(span, scores, used, packed, small, totals, result)
             if span.stop < self.count:
                 logs[blocks.MESSAGE] = small[1 : 1 + self.num_states]

@@ -21,6 +21,11 @@ _UNDERFLOW = -700.0
 _LEAST_LOG = -1e6  # adding anything lower would round away the rest of a path's weight
 
 
+def ruled_out(known: np.ndarray, num_states: int) -> np.ndarray:
+    """Return the (state, step) log weights that hold steps to their states; -1 is unknown."""
+    return np.where((known < 0) | (known == np.arange(num_states)[:, None]), 0, -np.inf)
+
+
 class Scores(NamedTuple):
     """A factor for each of a block's steps. A sequence's likelihood is their product."""
 

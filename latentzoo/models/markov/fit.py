@@ -12,13 +12,12 @@ from scipy.special import logsumexp
 from latentzoo.data import Sequences
 from latentzoo.data.checks import sequence_lengths, whole_number
 from latentzoo.inference.engines import EM, NUTS, VI, Direct
-from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import Simulation, resolve_seed
-from latentzoo.models.criteria import Criteria
 from latentzoo.models.markov import rows as chains
 from latentzoo.models.markov.contexts import Contexts, Moves, moves_of
 from latentzoo.models.markov.rows import Rows, cells
+from latentzoo.models.series_fit import SeriesFit, observations
 from latentzoo.models.simplex import log
 from latentzoo.models.states import forecasts, graphs
 
@@ -34,10 +33,9 @@ def _occurrences(*keys: np.ndarray) -> np.ndarray:
     return pd.Series(keys[0]).groupby(list(keys)).cumcount().to_numpy()
 
 
-class MarkovFit(Criteria, Fit):
+class MarkovFit(SeriesFit):
     """A fitted Markov chain. Verbs take data as ``fit`` does, and by default the training data."""
 
-    outline: Sequences
     _units: ClassVar[tuple[str, ...]] = ("observation", "sequence")
 
     @cached_property
@@ -50,9 +48,6 @@ class MarkovFit(Criteria, Fit):
         places = tally.contexts.find(kept["histories"]), kept["targets"]
         shape = tally.contexts.count + 1, len(self._states)
         return tally._replace(counts=sparse.csr_array((kept["counts"] * 1.0, places), shape))
-
-    def _without_observations(self) -> Sequences:
-        return self.data.without_steps()
 
     def _summarise(self) -> Arrays:
         (_, histories, targets, _), contexts, _ = self._tally
@@ -88,11 +83,9 @@ class MarkovFit(Criteria, Fit):
         return all(isinstance(state, str) and len(state) == 1 for state in self.model.states)
 
     def _checked(self, data: Any) -> Sequences:
-        if data is None and not self.data.num_steps:
-            raise ValueError("a fit made by with_params has no data of its own; pass some")
         if np.isscalar(data) and not (isinstance(data, str) and self._is_spelt):
             data = [data]  # a lone state
-        return self.data if data is None else self.model.check_data(data)
+        return super()._checked(data)
 
     def _score(self, data: Any, skip_unknown: bool) -> tuple[float, int]:
         data = self._checked(data)
@@ -177,11 +170,7 @@ class MarkovFit(Criteria, Fit):
         found = self._tally.contexts.find(np.array(histories, int))
         contexts, which = np.unique(found, return_inverse=True)
         shares: Any = sum(self._ahead(rows, contexts, steps) for rows in each) / len(each)
-        return data.per_sequence(
-            lambda n, times: pd.DataFrame(
-                shares[which[n]], forecasts.future_index(times, steps), self._states, copy=True
-            )
-        )
+        return forecasts.tables(data, [shares[n] for n in which], self._states)
 
     def transition_matrix(self, steps: int = 1) -> pd.DataFrame:
         """Return the probability of each state `steps` steps after each state, or each context."""
@@ -277,10 +266,7 @@ class MarkovFit(Criteria, Fit):
         return self._score(None, False)
 
     def _by_move(self, values: Any, draws: xr.Dataset | None = None) -> xr.Dataset:
-        coords = {} if draws is None else {"chain": draws["chain"], "draw": draws["draw"]}
-        coords["time"] = self._tally.moves.steps
-        shape = [len(labels) for labels in coords.values()]
-        return xr.Dataset({"observations": (list(coords), np.reshape(values, shape))}, coords)
+        return observations(values, {"time": self._tally.moves.steps}, draws)
 
     def _observed(self) -> xr.Dataset:
         self._checked(None)
@@ -294,9 +280,7 @@ class MarkovFit(Criteria, Fit):
         totals = [
             np.bincount(moves.sequences, table[contexts, moves.targets], count) for table in logs
         ]
-        coords = {"chain": draws["chain"], "draw": draws["draw"], "sequence": range(count)}
-        shape = [len(labels) for labels in coords.values()]
-        return xr.Dataset({"observations": (list(coords), np.reshape(totals, shape))}, coords)
+        return observations(totals, {"sequence": range(count)}, draws)
 
     def _given_the_others(self, logs: np.ndarray, moves: Moves) -> np.ndarray:
         """A state matters to its own move and to the next `order`; try every state in its place."""

@@ -15,8 +15,7 @@ from scipy.special import xlogy
 from latentzoo.data import Sequences
 from latentzoo.data.checks import sequence_lengths, settle, whole_number
 from latentzoo.data.columns import as_symbols
-from latentzoo.inference.chains import Chain
-from latentzoo.inference.engines import Direct, Engine, Given
+from latentzoo.inference.engines import Direct, Engine
 from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Selection
 from latentzoo.models import discrepancies
@@ -231,9 +230,8 @@ class MarkovChain(Model[MarkovFit]):
         for prior in model._priors():
             along = {dim: model._coords[dim] for dim in model.variables[prior.name]}
             value = given.as_array(prior.name, params.get(prior.name, prior.mean), along)
-            values[prior.name] = prior.check(value)[None]
-        empty = Sequences(np.zeros((0, 1)), np.zeros(1, int))
-        return MarkovFit(model, empty, Given(), 0, [Chain(values, {}, {})], "given")
+            values[prior.name] = prior.check(value)
+        return MarkovFit._of_params(model, values)
 
     def simulate(
         self,

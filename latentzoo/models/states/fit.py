@@ -12,14 +12,14 @@ from scipy.special import logsumexp
 from latentzoo.data import Sequences
 from latentzoo.data.checks import whole_number
 from latentzoo.inference.chains import row
-from latentzoo.inference.fit import Fit
 from latentzoo.inference.kernels.blocks import Weights
 from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import reorder
 from latentzoo.models.base import Simulation, resolve_seed
-from latentzoo.models.criteria import Criteria
+from latentzoo.models.series_fit import SeriesFit, observations
 from latentzoo.models.states.endings import Endings
 from latentzoo.models.states.observations import Observations
+from latentzoo.models.states.replicas import prior_path
 
 MAX_DRAWS = 1000
 
@@ -31,17 +31,15 @@ class Point(NamedTuple):
     links: Weights
 
 
-class StateFit(Criteria, Fit):
+class StateFit(SeriesFit):
     """A fitted model of hidden states.
 
     Verbs take data as ``fit`` does, and use the training data if given none. Those of a Bayesian
     fit average over at most `max_draws` evenly spaced draws.
     """
 
-    outline: Sequences
-
     def _point(self, shown: Arrays) -> Point:
-        params = self.model.inner(shown)
+        params = self.model.shapes.inner(shown)
         return Point(params, self.model.dynamics.links(params))
 
     @cached_property
@@ -62,11 +60,6 @@ class StateFit(Criteria, Fit):
             reorder(self.model, row(self.chains[c].trace, taken), self.orders[c]) for c in chains
         )
         return [self._point(row(trace, i)) for trace in traces for i in range(each)]
-
-    def _checked(self, data: Any) -> Sequences:
-        if data is None and not self.data.num_steps:
-            raise ValueError("a fit made by with_params has no data of its own; pass some")
-        return self.data if data is None else self.model.check_data(data)
 
     def _observe(
         self, data: Any, y: Any = None, *, for_states: bool = False
@@ -99,9 +92,6 @@ class StateFit(Criteria, Fit):
         if self._emitted is None:
             return None
         return Endings(list(map(str, self.model.emission.symbols)), self._emitted)
-
-    def _without_observations(self) -> Sequences:
-        return self.data.without_steps()
 
     def _summarise(self) -> Arrays:
         return super()._summarise() | ({} if self._emitted is None else {"emitted": self._emitted})
@@ -168,16 +158,10 @@ class StateFit(Criteria, Fit):
         index, dim = self.data.index, self._step_dim
         usable = index is not None and index.nlevels == 1 and index.is_unique
         coords = {dim: index.rename(dim) if usable else np.arange(self.data.num_steps)}
-        if draws is not None:
-            coords = {"chain": draws["chain"].values, "draw": draws["draw"].values, **coords}
-        if values.ndim > len(coords) and values.shape[-1] > 1:
-            coords |= [next(iter(self.model.emission.coords.items()))]
-            coords = {
-                name: pd.Index(list(v)) if isinstance(v, tuple) else v for name, v in coords.items()
-            }
-        values = values.reshape([len(labels) for labels in coords.values()])
-        seen = self._observe(None)[1].seen_steps()
-        return xr.Dataset({"observations": (list(coords), values)}, coords).isel({dim: seen})
+        if values.ndim > (1 if draws is None else 3) and values.shape[-1] > 1:
+            across, labels = next(iter(self.model.emission.coords.items()))
+            coords[across] = pd.Index(list(labels))
+        return observations(values, coords, draws).isel({dim: self._observe(None)[1].seen_steps()})
 
     def _each_draw(self, draws: xr.Dataset) -> Iterator[Point]:
         arrays = {name: draws[name].values for name in self.model.variables}
@@ -206,19 +190,16 @@ class StateFit(Criteria, Fit):
 
         if unit != "sequence":
             return self._by_step(self._gathered(draws, given_the_others), draws)
-        coords = {"chain": draws["chain"], "draw": draws["draw"], "sequence": range(len(self.data))}
-        return xr.Dataset({"observations": (list(coords), self._gathered(draws, whole))}, coords)
+        return observations(
+            self._gathered(draws, whole), {"sequence": range(len(self.data))}, draws
+        )
 
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
         seen, rng = self.model.observe(self.data), np.random.default_rng(self.seed)
-        nothing = np.zeros((self.model.size, seen.steps.num_rows))
 
         def replicate(point: Point) -> np.ndarray:
-            # A path with no evidence but the lengths and the known states.
             key = int(rng.bit_generator.random_raw())
-            states = seen.steps.path(point.links, lambda s: nothing[:, s] + seen.ruled_out(s), key)[
-                1
-            ]
+            states = prior_path(seen, point.links, key, labelled=True)
             return self.model.emission.sample(point.params, states, rng, seen.each)
 
         return self._by_step(self._gathered(draws, replicate), draws)

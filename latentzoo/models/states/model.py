@@ -1,53 +1,43 @@
 """The part of a model's description that is the same for HMMs and mixtures."""
 
 import dataclasses
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice
 from latentzoo.data.columns import Symbols, as_symbols, encode
-from latentzoo.inference.chains import Chain, row
-from latentzoo.inference.engines import EM, NUTS, VI, Direct, Engine, Gibbs, Given
+from latentzoo.inference.chains import row
+from latentzoo.inference.engines import EM, NUTS, VI, Direct, Engine, Gibbs
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.kernels.tables import SHARED_ROWS
 from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Sampler, Selection
-from latentzoo.inference.relabel import best_order, reorder
-from latentzoo.models import discrepancies
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
-from latentzoo.models.emissions import Categorical, Emission
-from latentzoo.models.states import given, symmetry, textbook
+from latentzoo.models.emissions import Emission
+from latentzoo.models.states import given, replicas, starts, symmetry, textbook
 from latentzoo.models.states.baum_welch import BaumWelch, settled_start
 from latentzoo.models.states.dynamics import MAX_SIMULATED, Dynamics
 from latentzoo.models.states.observations import Observations
 from latentzoo.models.states.samplers import BlockedSampler
+from latentzoo.models.states.shapes import Shapes
 
 MAX_STATES = 1000
 MAX_CELLS = 2**29  # steps times states; a fit holds about three such tables, 12 GiB
 _CELL_BYTES, _SHARED_CELL_BYTES = 28, 8
-_FEATURES = ("feature", "other_feature")
 _MOST_MONITORED, _PROBED = 2500, 12
 
 FitType = TypeVar("FitType", bound=Fit)
 
 
-def _index(labels: Any) -> pd.Index:
-    return pd.Index(np.asarray(labels) if isinstance(labels, range) else list(labels))
-
-
 class StateModel(Model[FitType]):
-    """A model in which a hidden state emits each observation.
-
-    Inside, parameters always have their feature dimensions. Those that users see, and fits hold,
-    drop them when there is one feature: `shown` and `inner` convert.
-    """
+    """A model in which a hidden state emits each observation."""
 
     data_type: ClassVar[type[Sequences]] = Sequences
     label: ClassVar[str] = "state"
@@ -84,56 +74,21 @@ class StateModel(Model[FitType]):
     # Dimensions
 
     @cached_property
-    def _inner_dims(self) -> dict[str, tuple[str, ...]]:
-        own = self.emission.variables.items()
+    def shapes(self) -> Shapes:
+        """Converts between the parameters that users see and the inner ones that methods take."""
+        own, states = self.emission.variables.items(), self.states or range(self.size)
         renamed = {k: tuple(self.label if d == "state" else d for d in dims) for k, dims in own}
-        return self.dynamics.variables | renamed
+        labels = {self.label: states, "next_state": states, **self.emission.coords}
+        return Shapes(self.dynamics.variables | renamed, labels)
 
-    @cached_property
-    def _labels(self) -> dict[str, Any]:
-        states = self.states or range(self.size)
-        return {self.label: states, "next_state": states, **self.emission.coords}
-
-    @cached_property
+    @property
     def variables(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of each parameter."""
-        dropped = _FEATURES if len(self.emission.features or ()) == 1 else ()
-        return {
-            k: tuple(d for d in dims if d not in dropped) for k, dims in self._inner_dims.items()
-        }
-
-    def _shape(self, dims: tuple[str, ...]) -> tuple[int, ...]:
-        return tuple(len(self._labels[dim]) for dim in dims)
-
-    @cached_property
-    def _shapes(self) -> dict[str, tuple[tuple[int, ...], tuple[int, ...]]]:
-        """Each parameter's inner and shown shape."""
-        inner = self._inner_dims.items()
-        return {
-            name: (self._shape(dims), self._shape(self.variables[name])) for name, dims in inner
-        }
-
-    def shown(self, params: Arrays) -> Arrays:
-        """Return inner parameters, or draws of them, with the dimensions that users see."""
-        shown = {}
-        for name, (old, new) in self._shapes.items():
-            array, lead = params[name], params[name].ndim - len(old)
-            is_inner = old != new and lead >= 0 and array.shape[lead:] == old
-            shown[name] = array.reshape(array.shape[:lead] + new) if is_inner else array
-        return shown
-
-    def inner(self, params: Arrays) -> Arrays:
-        """Undo `shown`, for those of the parameters that are given."""
-        return {
-            name: params[name].reshape(params[name].shape + old[len(new) :])
-            for name, (old, new) in self._shapes.items()
-            if name in params
-        }
+        return self.shapes.shown_dims
 
     def coords(self, data: Any = None) -> dict[str, Any]:
         """Return the states, and the features or symbols."""
-        used = {dim for dims in self.variables.values() for dim in dims}
-        return {dim: _index(labels) for dim, labels in self._labels.items() if dim in used}
+        return self.shapes.coords()
 
     def constants(self) -> xr.Dataset:
         """The priors are the model's attributes, so this is empty."""
@@ -142,13 +97,7 @@ class StateModel(Model[FitType]):
     @property
     def monitored(self) -> list[str]:
         """The parameters of up to 2,500 numbers, and those with one for each state."""
-        sizes = {name: np.prod(self._shape(dims)) for name, dims in self.variables.items()}
-        return [name for name, size in sizes.items() if size <= _MOST_MONITORED]
-
-    def _groups(self, anchored: tuple[int, ...]) -> np.ndarray:
-        return symmetry.exchangeable_groups(
-            [p.concentration for p in self.dynamics.priors], anchored
-        )
+        return [n for n in self.variables if math.prod(self.shapes.shape(n)) <= _MOST_MONITORED]
 
     def signature(self, params: Arrays) -> np.ndarray:
         """Return (..., state, number) coordinates in which like states are close."""
@@ -160,14 +109,14 @@ class StateModel(Model[FitType]):
 
         Two overlap by one less the Hellinger distance between their emissions.
         """
-        emission, inner = self.emission, self.inner
+        emission, inner = self.emission, self.shapes.inner
 
         def overlap(one: Arrays, other: Arrays) -> np.ndarray:
             return 1 - np.sqrt(np.maximum(1 - emission.affinity(inner(one), inner(other)), 0))
 
         return Labels(
             dim=self.label,
-            groups=self._groups(self.anchored),
+            groups=symmetry.exchangeable_groups(self.dynamics, self.anchored),
             signature=lambda values: self.signature(inner(values)),
             overlap=overlap,
             sort_key=lambda values: emission.sort_key(inner(values)),
@@ -195,7 +144,9 @@ class StateModel(Model[FitType]):
     def _known(self, data: Sequences) -> np.ndarray | None:
         if data.states is None or not data.state_names:
             return None
-        return encode(data.states, data.state_names, tuple(self._labels[self.label]), self.label)
+        return encode(
+            data.states, data.state_names, tuple(self.shapes.labels[self.label]), self.label
+        )
 
     def offsets(self, data: Sequences) -> np.ndarray:
         """Return where each run of dependent steps starts."""
@@ -215,9 +166,8 @@ class StateModel(Model[FitType]):
         data = (data if y is None else data.with_states(y)).copy()
         model = self
         if isinstance(init, Fit):
-            if not isinstance(init.model, type(self)):
-                raise ValueError(f"init must be a fit of a {type(self).__name__}")
-            model, init = self._following(init)
+            names, init = starts.from_fit(self, init)
+            model = self._replace(**names)
         elif not isinstance(init, Mapping | None):
             raise ValueError(f"init must be a fit or a mapping of parameters, not {init!r}")
         named = init is not None and model.states is not None
@@ -231,65 +181,23 @@ class StateModel(Model[FitType]):
         )
         model = model._replace(emission=emission.with_priors(values, self.size), anchored=anchored)
         if init is not None:
-            init = model._given(init, whole=False)
+            init = starts.checked(model, init, whole=False)
             if model.states is not None and not named:  # the known states have just named them
-                init = model._matched(init, values, known)
+                init = starts.matched(model, init, values, known)
         return model, data, init
-
-    def _matched(self, init: Arrays, values: np.ndarray, known: Any) -> Arrays:
-        """Renumber starting values so that each state explains the steps that bear its name."""
-        labelled = (known >= 0) & ~np.isnan(values).all(axis=1)
-        if not self.emission.variables.keys() <= init.keys() or not labelled.any():
-            return init
-        logs = np.maximum(self.emission.log_density(init, values[labelled]), -1e6)
-        order = best_order((logs @ np.eye(self.size)[known[labelled]]).T, self._groups(()))
-        shown = {name: value.reshape(self._shapes[name][1]) for name, value in init.items()}
-        return {k: v.reshape(self._shapes[k][0]) for k, v in reorder(self, shown, order).items()}
-
-    def _following(self, fit: Any) -> tuple[Self, Mapping[str, Any]]:
-        """Take the symbols and names that this model leaves open from a fit, and its parameters."""
-        before = fit.model
-        coords = {k: v for k, v in before.emission.coords.items() if k not in _FEATURES}
-        emission = self.emission.with_coords(coords) if coords else self.emission
-        states = self.states or (before.states if before.size == self.size else None)
-        wanted = [name for name in fit.params if name in self._inner_dims]
-        return self._replace(emission=emission, states=states), fit.params[wanted]
-
-    def _given(self, values: Mapping[str, Any], *, whole: bool) -> Arrays:
-        """Check parameters that a user gave, and return them in inner form."""
-        dynamics, params = self.dynamics, {}
-        for name, value in values.items():
-            check_choice("each parameter", name, self._inner_dims)
-            coords = {dim: self._labels[dim] for dim in self.variables[name]}
-            params[name] = given.as_array(name, value, coords).reshape(self._shapes[name][0])
-        if whole:
-            optional = {"initial"} if getattr(dynamics, "is_stationary", False) else set()
-            if absent := [name for name in self._inner_dims if name not in {*params, *optional}]:
-                raise ValueError(f"values are also needed for {', '.join(absent)}")
-        own = {name: params.pop(name) for name in self.emission.variables if name in params}
-        checked = {name: self.emission.check(name, value) for name, value in own.items()}
-        checked |= dynamics.check(dynamics.start(0.5, 0.1) | params) if params else {}
-        if whole and not np.allclose(
-            checked.get("initial", 0), params.get("initial", checked.get("initial", 0)), atol=0.01
-        ):
-            raise ValueError(
-                "initial is not the stationary distribution of transition; leave it out"
-            )
-        return checked
 
     def with_params(self, **params: Any) -> FitType:
         """Return a fit that holds the given parameters, with the states in the given order.
 
         Univariate emissions take one number for each state.
         """
-        coords = given.coords_of(params, self._inner_dims)
+        coords = given.coords_of(params, self.shapes.inner_dims)
         emission = self.emission.with_coords(coords).with_priors(None, self.size)
         names = coords.get(self.label)
         states = self.states or (names if isinstance(names, list) else None)
         model = self._replace(emission=emission, states=states, anchored=range(self.size))
-        trace = {k: v[None] for k, v in model.shown(model._given(params, whole=True)).items()}
-        empty = self.data_type(np.zeros((0, 1)), np.zeros(1, int))
-        return self.fit_type(model, empty, Given(), 0, [Chain(trace, {}, {})], "given")
+        checked = model.shapes.shown(starts.checked(model, params, whole=True))
+        return self.fit_type._of_params(model, checked)  # type: ignore[attr-defined]
 
     # Simulation
 
@@ -312,7 +220,9 @@ class StateModel(Model[FitType]):
         fields = self.emission.decode(
             self.emission.sample(params, states, rng), np.cumsum([0, *lengths])
         )
-        shown = {name: (self.variables[name], value) for name, value in self.shown(params).items()}
+        shown = {
+            name: (self.variables[name], value) for name, value in self.shapes.shown(params).items()
+        }
         latents = {f"{self.label}s": ("time" if self.dynamics.linked else "row", states)}
         data = self.data_type(**fields, many=len(lengths) > 1)
         return Simulation(data, xr.Dataset(shown, self.coords()), xr.Dataset(latents), self)
@@ -364,7 +274,7 @@ class StateModel(Model[FitType]):
 
     def derive(self, data: Sequences, draws: Arrays, rng: np.random.Generator) -> Arrays:
         """Return an engine's results with the dimensions that users see."""
-        return self.shown(draws)
+        return self.shapes.shown(draws)
 
     def _for_declaring(self, data: Any) -> tuple[Self, Observations]:
         model, data, _ = self.prepare(data, None, None)
@@ -376,7 +286,8 @@ class StateModel(Model[FitType]):
         """Pick the first few symbols and features."""
         dims = (dim for dim in self.emission.coords if dim in self.coords())
         return {
-            d: xr.DataArray(np.arange(min(_PROBED, len(self._labels[d]))), dims=d) for d in dims
+            d: xr.DataArray(np.arange(min(_PROBED, len(self.shapes.labels[d]))), dims=d)
+            for d in dims
         }
 
     def label_free(self, draws: xr.Dataset) -> xr.Dataset:
@@ -385,7 +296,7 @@ class StateModel(Model[FitType]):
 
     def log_likelihood(self, data: Sequences, draws: Arrays) -> np.ndarray:
         """Return the log-likelihood under each draw, by the textbook recursion in logs."""
-        seen, params = self.observe(data), self.inner(draws)
+        seen, params = self.observe(data), self.shapes.inner(draws)
         points = [row(params, i) for i in range(len(next(iter(params.values()))))]
         return textbook.log_likelihood(seen, points, [self.dynamics.logs(p) for p in points])
 
@@ -393,29 +304,12 @@ class StateModel(Model[FitType]):
         self, data: Sequences, params: Arrays, rng: np.random.Generator
     ) -> tuple[dict[str, float], dict[str, float]]:
         """Return dwell times and autocorrelations, or for a mixture the shape of each feature."""
-        seen, params = self.observe(data), self.inner(params)
-        links, nothing = self.dynamics.links(params), np.zeros((self.size, seen.steps.num_rows))
-        states, fresh = (
-            seen.steps.path(links, table, int(rng.integers(2**63)))[1]
-            for table in (seen.table(params), lambda span: nothing[:, span])
-        )
-        new = self.emission.sample(params, fresh, rng, seen.each)
-
-        def measure(states: np.ndarray, values: np.ndarray) -> dict[str, float]:
-            if not self.dynamics.linked:
-                return discrepancies.shapes(values)
-            symbolic = isinstance(self.emission, Categorical)
-            found = discrepancies.dwell_times(states, data.offsets, self._labels[self.label])
-            return found | discrepancies.autocorrelations(values, data.offsets, symbolic)
-
-        return measure(states, seen.each), measure(
-            fresh, np.where(np.isnan(seen.each), np.nan, new)
-        )
+        return replicas.discrepancies(self, self.observe(data), self.shapes.inner(params), rng)
 
     def redraw(self, data: Sequences, state: Arrays, rng: np.random.Generator) -> Sequences:
         """Draw new observations, with the same gaps, given the parameters and the states."""
         old = self.emission.encode(data)
-        new = self.emission.sample(self.inner(state), state[f"{self.label}s"], rng, old)
+        new = self.emission.sample(self.shapes.inner(state), state[f"{self.label}s"], rng, old)
         new = np.where(np.isnan(old), np.nan, new) if np.isnan(old).any() else new
         fields: Any = {"symbols": None, **self.emission.decode(new, data.offsets)}
         return dataclasses.replace(data, **fields)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from latentzoo.inference.kernels.gpu.passes import steps_for
-from latentzoo.inference.kernels.tables import SHARED_ROWS, Table
+from latentzoo.inference.kernels.tables import SHARED_ROWS, Table, ruled_out
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.emissions import Emission
 
@@ -77,9 +77,7 @@ class Observations:
     def ruled_out(self, span: slice) -> np.ndarray:
         """Return the (state, step) log weights that hold steps to their known states."""
         known = np.full(1, -1) if self.known is None else self.known[span]
-        return np.where(
-            (known < 0) | (known == np.arange(self.steps.num_states)[:, None]), 0, -np.inf
-        )
+        return ruled_out(known, self.steps.num_states)
 
     def table(self, params: Arrays) -> Table:
         """Return the table for the message passes."""

@@ -80,7 +80,7 @@ class BlockedSampler:
         signature = self._model.signature(state.params)
         order = best_order(state.reference @ signature.T, self._model.labels.groups)
         state.reference = state.reference + signature[order]
-        values = self._model.shown(state.params)
+        values = self._model.shapes.shown(state.params)
         if order.tolist() != list(range(len(order))):
             values = reorder(self._model, values, order)
         log_prior = self._dynamics.log_prior(state.params) + self._emission.log_prior(state.params)

@@ -104,8 +104,10 @@ class SequenceFit(StateFit):
         """Draw sequences from `params`, with the arguments of the model's ``simulate``."""
         return self._sample(sequence_lengths(num_steps, num_sequences, self.model.stop), seed)
 
-    def _ahead(self, data: Any, steps: int, points: list[Point], table: Any) -> Any:
-        """Apply ``table(weights, index)`` to each sequence's future (draw, state) weights."""
+    def _ahead(
+        self, data: Any, steps: int, points: list[Point], summarise: Any, columns: pd.Index
+    ) -> Any:
+        """Return a table of `forecasts.summaries` for each sequence."""
         whole_number("steps", steps, most=MAX_HORIZON)
         data, seen = self._observe(data)
         ends = data.offsets[1:] - 1
@@ -113,31 +115,15 @@ class SequenceFit(StateFit):
             seen.steps.marginals(p.links, seen.table(p.params), "filtered")[ends] for p in points
         ]
         moves = np.array([point.params["transition"] for point in points])
-
-        def future(weights: np.ndarray) -> Any:
-            for _ in range(steps):
-                weights = np.einsum("di,dij->dj", weights, moves)
-                if not (totals := weights.sum(axis=1, keepdims=True)).all():
-                    raise ValueError("the sequence is certain to stop before then")
-                weights /= totals
-                yield weights / len(weights)
-
-        weights = np.swapaxes(last, 0, 1)
-        return data.per_sequence(
-            lambda number, times: table(
-                future(weights[number]), forecasts.future_index(times, steps)
-            )
-        )
+        rows = forecasts.summaries(np.array(last), moves, steps, summarise)
+        return forecasts.tables(data, rows, columns)
 
     def forecast_states(
         self, data: Any = None, *, steps: int = 1, max_draws: int = MAX_DRAWS
     ) -> Any:
         """Return a DataFrame of the state probabilities at each of the next `steps` steps."""
-
-        def table(future: Any, index: pd.Index) -> pd.DataFrame:
-            return pd.DataFrame([w.sum(axis=0) for w in future], index, self._state_names)
-
-        return self._ahead(data, steps, self._points(max_draws, by_state=True), table)
+        points = self._points(max_draws, by_state=True)
+        return self._ahead(data, steps, points, lambda x: x.sum(axis=1), self._state_names)
 
     def forecast(
         self, data: Any = None, *, steps: int = 1, prob: float = 0.9, max_draws: int = MAX_DRAWS
@@ -158,23 +144,19 @@ class SequenceFit(StateFit):
         points, emission = self._points(max_draws, by_state=False), self.model.emission
         params = stack([point.params for point in points])
 
-        def symbols(future: Any, index: pd.Index) -> pd.DataFrame:
-            rows = [np.tensordot(weights, params["symbol_probs"], 2) for weights in future]
-            return pd.DataFrame(rows, index, pd.Index(emission.symbols, name="symbol"))
-
         if isinstance(emission, Symbolic):
-            return self._ahead(data, steps, points, symbols)
+            probs, symbols = params["symbol_probs"], pd.Index(emission.symbols, name="symbol")
+            return self._ahead(data, steps, points, lambda x: np.tensordot(x, probs, 2), symbols)
         law, levels = emission.distribution(params), ((1 - prob) / 2, (1 + prob) / 2)
         columns = pd.MultiIndex.from_product([emission.features, ["mean", "lower", "upper"]])
 
-        def numbers(future: Any, index: pd.Index) -> pd.DataFrame:
-            rows = []
-            for weights in future:
-                ends = (forecasts.quantile(law, weights, p, emission.discrete) for p in levels)
-                rows.append(np.column_stack([np.tensordot(weights, law.mean(), 2), *ends]).ravel())
-            return pd.DataFrame(rows, index, columns if len(columns) > 3 else columns.droplevel(0))
+        def numbers(weights: np.ndarray) -> np.ndarray:
+            ends = (forecasts.quantile(law, weights, p, emission.discrete) for p in levels)
+            return np.stack([np.tensordot(weights, law.mean(), 2), *ends], axis=-1)
 
-        return self._ahead(data, steps, points, numbers)
+        return self._ahead(
+            data, steps, points, numbers, columns if len(columns) > 3 else columns.droplevel(0)
+        )
 
     def residuals(
         self, data: Any = None, *, given: str = "past", max_draws: int = MAX_DRAWS

@@ -5,9 +5,12 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import xarray as xr
 
+from latentzoo.models.states.dynamics import Dynamics
 
-def exchangeable_groups(priors: list[np.ndarray], anchored: Collection[int]) -> np.ndarray:
+
+def exchangeable_groups(dynamics: Dynamics, anchored: Collection[int]) -> np.ndarray:
     """Group the states: two are exchangeable if neither is anchored and a swap changes no prior."""
+    priors = [prior.concentration for prior in dynamics.priors]
     groups = np.arange(len(priors[0]))
 
     def survives(prior: np.ndarray, i: int, j: int) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Steps
+from latentzoo.inference.kernels.tables import ruled_out
 
 HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
 
@@ -56,7 +57,7 @@ def links_and_bias(xp: Any, steps: Steps, given: Any, states: Any) -> tuple[Link
         states = np.asarray(states)
         if states.shape != (steps.count,) or not np.isin(states, np.arange(-1, size)).all():
             raise ValueError(f"states must hold a number from -1 to {size - 1} for each step")
-        bias = np.where((states < 0) | (states == np.arange(size)[:, None]), 0, -np.inf)
+        bias = ruled_out(states, size)
     first = _log(xp, initial)
     if initial.ndim == 2:
         owner = np.repeat(np.arange(len(steps.offsets) - 1), np.diff(steps.offsets))

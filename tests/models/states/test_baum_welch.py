@@ -32,7 +32,7 @@ def test_no_nearby_emission_is_better(case, map):
     model, data = case
     fit = model.fit(data, lz.EM(restarts=2, map=map, tolerance=1e-13), seed=0)
     climber = fit.model.climber(fit.data, map, None)
-    top = fit.model.inner({name: value.values for name, value in fit.params.items()})
+    top = fit.model.shapes.inner({name: value.values for name, value in fit.params.items()})
     rng = np.random.default_rng(0)
     for name in [*model.emission.variables] * 10:
         nudge = 1e-3 * rng.normal(size=top[name].shape)

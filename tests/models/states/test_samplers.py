@@ -97,7 +97,7 @@ def test_geweke(case, with_gaps):
     state, chain = model.gibbs_sampler(data, None, None).init(0, None), []
     for sweep in range(2500):
         data = model.redraw(
-            data, model.shown(state.params) | {f"{model.label}s": state.states}, rng
+            data, model.shapes.shown(state.params) | {f"{model.label}s": state.states}, rng
         )
         state = model.gibbs_sampler(data, None, None).step(state, 0, range(sweep, sweep + 1))
         chain.append(quantities(state.params))
