@@ -52,8 +52,6 @@ class _Throw(NamedTuple):
     """Where one token's uniform number fell."""
 
     token: Any
-    head: Any  # of its word's list
-    whole: Any  # n_wk c_k over that whole list
     stay: Any  # part 1
     mass: Any  # part 2
     target: Any  # measured from the start of part 2, so negative if the token stays
@@ -77,47 +75,48 @@ def _visit(
     def add_block(carry: Any) -> Any:
         slot, mass = carry
         block = get_run(cells, slot, 2 * BLOCK)
-        first, *rest = (weigh(block[2 * n], block[2 * n + 1]) for n in range(BLOCK))
-        return slot + 2 * BLOCK, mass + sum(rest, first)
+        weights = [weigh(block[2 * n], block[2 * n + 1]) for n in range(BLOCK)]
+        even, odd = (sum(weights[n + 2 :: 2], weights[n]) for n in (0, 1))  # two short chains
+        return slot + 2 * BLOCK, mass + (even + odd)
 
     def throw(last: _Throw) -> _Throw:
         token = last.token + 1
         head, own = get(layout.heads, token), get_run(cells, get(slots, token), 2)
         old, count, stop = own[0] & mask, _number(own[1]), get(cells, head)
-
-        def add_list() -> Array:
-            first = add_block((head + 1, F64(0)))
-            return lax.while_loop(lambda c: c[0] < stop, add_block, first)[1]
-
-        whole = lax.cond(head == last.head, lambda: last.whole, add_list)  # a repeated word
+        listed = lax.while_loop(lambda c: c[0] < stop, add_block, add_block((head + 1, F64(0))))[1]
         coef = get(coefs, old)
         stay = (count - 1 + eta) * ((get(numerators, old) - 1) / (get(totals, old) - 1 + eta_sum))
-        mass = whole - count * coef
+        mass = listed - count * coef
         target = uniform(key, token) * (mass + (stay + eta * (doc.coef_total - coef))) - stay
-        return _Throw(token, head, whole, stay, mass, target)
+        return _Throw(token, stay, mass, target)
 
-    token, head, _, stay, mass, target = lax.while_loop(
+    token, stay, mass, target = lax.while_loop(
         lambda last: (last.target < 0) & (last.token + 1 < end),
         throw,
-        _Throw(doc.token, ~U32(0), F64(0), F64(0), F64(0), F64(-1)),
+        _Throw(doc.token, F64(0), F64(0), F64(-1)),
     )
+    head = get(layout.heads, token)
 
     def search_list(own: Array, old: Array, stop: Array) -> Any:
+        own_weight = weigh(old, get(cells, own + 1))
+
         def search_block(carry: Any) -> Any:
             slot, left, _ = carry
             block, found = get_run(cells, slot, 2 * BLOCK), slot
             for n in range(BLOCK):
-                left -= weigh(block[2 * n], jnp.where(slot + 2 * n == own, 0, block[2 * n + 1]))
-                found += 2 * (left >= 0).astype(U32)
+                left -= weigh(block[2 * n], block[2 * n + 1])
+                # The token's own pair is given back here. Skipping it would compile to a branch.
+                passed = (left >= 0) | ((left >= -own_weight) & (slot + 2 * n >= own))
+                found += 2 * passed.astype(U32)
             return slot + 2 * BLOCK, left, found
 
-        _, left, slot = lax.while_loop(
-            lambda c: (c[1] >= 0) & (c[0] < stop),
+        slot = lax.while_loop(
+            lambda c: (c[2] == c[0]) & (c[0] < stop),
             search_block,
             search_block((head + 1, target, head)),
-        )
+        )[2]
         # A document's last token comes here even if it stays, and "moves" to its own slot.
-        slot = jnp.where((left >= 0) | (target < 0), own, slot)
+        slot = jnp.where((slot >= stop) | (target < 0), own, slot)
         return slot, get(cells, slot) & mask
 
     def search_all(own: Array, old: Array, stop: Array) -> Any:
