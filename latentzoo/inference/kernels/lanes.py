@@ -17,13 +17,22 @@ U32 = np.uint32
 
 
 def lane_sums(weights: Array) -> Array:
-    """Sum each lane of a vector whose length is a multiple of `LANES`."""
+    """Sum each lane of a vector whose length is a multiple of `LANES`, or a smaller power of 2."""
+    if len(weights) <= LANES:
+        return weights
     return lax.fori_loop(
         U32(1),
         U32(len(weights) // LANES),
         lambda row, sums: sums + get_run(weights, row * LANES, LANES),
         weights[:LANES],
     )
+
+
+def lane_total(sums: Array) -> Array:
+    """Add up the lanes in pairs, so that few additions wait for another."""
+    while len(sums) > 1:
+        sums = sums[: len(sums) // 2] + sums[len(sums) // 2 :]
+    return sums[0]
 
 
 def find_other(weights: Array, sums: Array, target: Array, skip: Array) -> Array:
@@ -41,12 +50,13 @@ def find_other(weights: Array, sums: Array, target: Array, skip: Array) -> Array
         )
 
     def in_lane(lane: Array) -> Array:
-        return get(sums, lane) - jnp.where(lane == skip % LANES, skipped, 0)
+        return get(sums, lane) - jnp.where(lane == skip % lanes, skipped, 0)
 
     def at(index: Array) -> Array:
         return jnp.where(index == skip, 0, get(weights, index))
 
+    lanes = len(sums)
     skipped = jnp.where(skip < len(weights), get(weights, skip), 0)
-    lane, _, target = walk(in_lane, jnp.uint32(0), 1, LANES - 1, target)
-    index, left, _ = walk(at, lane, LANES, len(weights) - LANES, target)
+    lane, _, target = walk(in_lane, jnp.uint32(0), 1, lanes - 1, target)
+    index, left, _ = walk(at, lane, lanes, len(weights) - lanes, target)
     return jnp.where(left < 0, index, skip)

@@ -32,13 +32,13 @@ def programs(num_topics):
     lists = shelf.stock(np.arange(SIZE) % num_topics)
     alpha, room = np.ones(len(lists.totals)), topic_lists.Room(SIZE)
     width = topic_lists.Room(len(alpha))
-    tokens, keys = np.zeros(SIZE, np.uint32), np.zeros(4095, np.uint64)
+    tokens, keys = np.zeros(SIZE, np.uint32), np.zeros(34, np.uint64)
     table = native.to_device(np.zeros(SIZE))
     return [
         collapsed.compiled_sweeps.compile(lists, shelf.layout, np.r_[alpha, 1, 1], keys[:3]),
         topic_lists.stock_lists.compile(tokens.astype(np.uint16), shelf.layout, room, width),
         topic_lists.count_topics.compile(lists, shelf.layout, room, room),
-        fold_in.compiled_fold_in.compile(table, alpha, tokens, tokens, keys, np.uint32(1)),
+        fold_in.compiled_fold_in.compile(table, alpha, tokens, keys),
     ]
 
 
