@@ -70,7 +70,8 @@ def test_vi_bounds_the_evidence_from_below(backend):
     states = ({"assignments": np.array(z)} for z in np.ndindex(*[2] * 8))
     evidence = np.logaddexp.reduce([MODEL.collapsed_log_joint(fit.data, z) for z in states])
     last = fit.elbo[-200:]
-    assert fit.elbo[:5].mean() < last.mean() < evidence - 4 * last.std() / np.sqrt(len(last))
+    assert last.mean() > fit.elbo[:50].mean() - 4 * last.std() / np.sqrt(50)
+    assert last.mean() < evidence - 4 * last.std() / np.sqrt(len(last))
     assert last.mean() > evidence - 3
 
 
@@ -117,3 +118,11 @@ def test_a_large_problem_is_sent_to_gibbs(large, engine):
 def test_bad_options_are_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_vi_finds_a_posterior_that_is_a_dirichlet():
+    fit = lz.Unigram(eta=0.5).fit([[0] * 30 + [1] * 9 + [2]], lz.VI(draws=2000), seed=0)
+    draws, mean = fit.chains[0].trace["topic_word"][:, 0], np.array([30.5, 9.5, 1.5]) / 41.5
+    spread = np.sqrt(mean * (1 - mean) / 42.5)
+    assert (abs(draws.mean(axis=0) - mean) < 0.25 * spread).all()
+    np.testing.assert_allclose(draws.std(axis=0), spread, rtol=0.15)
