@@ -18,19 +18,15 @@ from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.dirichlet import choose
 from latentzoo.models.loglinear.fit import ClassifierFit
-from latentzoo.models.loglinear.model import LogLinear
+from latentzoo.models.loglinear.model import LogLinear, scores
 from latentzoo.models.text_fit import TextFit
-
-
-def _scores(data: Examples, params: Arrays) -> np.ndarray:
-    return data.matrix @ params["coef"] + params["intercept"]
 
 
 class MaxEntFit(ClassifierFit, TextFit):
     """A fitted classifier. Results are arrays, or for pandas input keep its index."""
 
     def _probabilities(self, examples: Examples, params: Arrays) -> np.ndarray:
-        return softmax(_scores(examples, params), axis=1)
+        return softmax(scores(examples, params), axis=1)
 
     def _best(self, examples: Examples, max_draws: int) -> np.ndarray:
         return self._mean_probabilities(examples, max_draws).argmax(axis=1)
@@ -78,6 +74,7 @@ class MaxEnt(LogLinear[MaxEntFit]):
     classes: Any = None
 
     fit_type: ClassVar[type] = MaxEntFit
+    _looser: ClassVar[tuple[int, float]] = 10**4, 1e-8
     variables: ClassVar[dict[str, tuple[str, ...]]] = {
         "coef": ("feature", "label"),
         "intercept": ("label",),
@@ -120,7 +117,7 @@ class MaxEnt(LogLinear[MaxEntFit]):
         """
         import numpyro
 
-        from latentzoo.models.loglinear.objective import multiplier
+        from latentzoo.models.loglinear.products import multiplier
 
         model, data, _ = self.prepare(data, y, None)
         declare, times = model._numpyro_params(data), multiplier(data.matrix)
@@ -143,17 +140,18 @@ class MaxEnt(LogLinear[MaxEntFit]):
 
         model, data, _ = self.prepare(data, y, None)
         with pm.Model(coords=model.coords(data)) as maxent:
-            scores = model._pymc_params(data)[1]
+            logits = model._pymc_params(data)[1]
             if data.weights is None:
-                pm.Categorical("labels", logit_p=scores, observed=data.labels)
+                pm.Categorical("labels", logit_p=logits, observed=data.labels)
             else:
-                logs = pm.math.log_softmax(scores, axis=1)[np.arange(len(data)), data.labels]
+                logs = pm.math.log_softmax(logits, axis=1)[np.arange(len(data)), data.labels]
                 pm.Potential("labels", data.weights @ logs)
         return maxent
 
     def jax_log_likelihood(self, data: Examples) -> Callable[[dict[str, Any]], Any]:
         """Return the log-likelihood as a JAX function of the parameters."""
-        from latentzoo.models.loglinear.objective import label_log_probabilities, multiplier
+        from latentzoo.models.loglinear.objective import label_log_probabilities
+        from latentzoo.models.loglinear.products import multiplier
 
         times = multiplier(data.matrix)
 
@@ -165,7 +163,7 @@ class MaxEnt(LogLinear[MaxEntFit]):
 
     def unit_log_likelihoods(self, data: Examples, params: Arrays) -> np.ndarray:
         """Return the log probability of each row's label."""
-        return log_softmax(_scores(data, params), axis=1)[np.arange(len(data)), data.labels]
+        return log_softmax(scores(data, params), axis=1)[np.arange(len(data)), data.labels]
 
     def log_likelihood(self, data: Examples, draws: Arrays) -> np.ndarray:
         """Return the log-likelihood under each draw."""
@@ -174,7 +172,7 @@ class MaxEnt(LogLinear[MaxEntFit]):
 
     def redraw(self, data: Examples, state: Arrays, rng: np.random.Generator) -> Examples:
         """Draw new labels for the same features."""
-        labels = choose(rng, softmax(_scores(data, state), axis=1), np.arange(len(data)))
+        labels = choose(rng, softmax(scores(data, state), axis=1), np.arange(len(data)))
         return dataclasses.replace(data, labels=labels)
 
     def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:

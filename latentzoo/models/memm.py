@@ -14,14 +14,13 @@ from latentzoo.data import Examples, Sequences
 from latentzoo.data.checks import check_choice, sequence_lengths, whole_number
 from latentzoo.data.columns import plain
 from latentzoo.inference.chains import row
-from latentzoo.inference.engines import MAP, Engine
 from latentzoo.inference.kernels.blocks import Weights
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Steps
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.loglinear.fit import ClassifierFit
-from latentzoo.models.loglinear.model import LogLinear
+from latentzoo.models.loglinear.model import LogLinear, scores
 from latentzoo.models.loglinear.words import word_features
 
 _PRUNED = 20_000  # above this many tokens, default features that occur once are left out
@@ -43,9 +42,9 @@ def _tokens(data: Any) -> Sequences:
     return sequences
 
 
-def _logits(xp: Any, scores: Any, params: Any, data: Examples) -> Any:
+def _logits(xp: Any, table: Any, params: Any, data: Examples) -> Any:
     """Add the weights out of each step's true previous label, in any array library."""
-    return scores + xp.concatenate([params["transition"], params["initial"][None]])[_previous(data)]
+    return table + xp.concatenate([params["transition"], params["initial"][None]])[_previous(data)]
 
 
 class MEMMFit(ClassifierFit):
@@ -110,6 +109,7 @@ class MEMM(LogLinear[MEMMFit]):
     classes: Any = None
 
     fit_type: ClassVar[type] = MEMMFit
+    _looser: ClassVar[tuple[int, float]] = 10**5, 3e-3  # the tags have settled by then
     variables: ClassVar[dict[str, tuple[str, ...]]] = {
         "coef": ("feature", "label"),
         "intercept": ("label",),
@@ -200,7 +200,8 @@ class MEMM(LogLinear[MEMMFit]):
         import jax.numpy as jnp
 
         from latentzoo.inference.kernels import marginal
-        from latentzoo.models.loglinear.objective import label_log_probabilities, multiplier
+        from latentzoo.models.loglinear.objective import label_log_probabilities
+        from latentzoo.models.loglinear.products import multiplier
 
         times, size = multiplier(*data.factors or [data.matrix]), len(self.classes)
         steps, moves = Steps(data.offsets, size), np.zeros((size + 1, size))
@@ -208,16 +209,16 @@ class MEMM(LogLinear[MEMMFit]):
         out_of = multiplier(sparse.eye_array(size + 1, format="csr")[_previous(data)])
 
         def total(params: dict[str, Any]) -> Any:
-            scores = times(params["coef"]) + params["intercept"]
+            table = times(params["coef"]) + params["intercept"]
             links = jnp.vstack([params["transition"], params["initial"]])
             if self.normalise == "step":
-                return label_log_probabilities(scores + out_of(links), data.labels).sum()
+                return label_log_probabilities(table + out_of(links), data.labels).sum()
             own = (
-                jnp.where(data.labels[:, None] == jnp.arange(size), scores, 0).sum()
+                jnp.where(data.labels[:, None] == jnp.arange(size), table, 0).sum()
                 + (moves * links).sum()
             )
             return own - marginal.log_likelihood(
-                steps, Links(links[-1], links[:-1], jnp.zeros(size)), scores.T
+                steps, Links(links[-1], links[:-1], jnp.zeros(size)), table.T
             )
 
         return total
@@ -231,8 +232,8 @@ class MEMM(LogLinear[MEMMFit]):
 
         model, data, _ = self.prepare(data, y, None)
         with pm.Model(coords=model.coords(data)) as memm:
-            params, scores = model._pymc_params(data)
-            logits = _logits(pt, scores, params, data)
+            params, table = model._pymc_params(data)
+            logits = _logits(pt, table, params, data)
             if self.normalise == "step":
                 pm.Categorical("labels", logit_p=logits, observed=data.labels)
             else:
@@ -240,19 +241,15 @@ class MEMM(LogLinear[MEMMFit]):
                 links = params["initial"], params["transition"], pt.zeros(len(model.classes))
                 paths.compile_now(links)
                 own = logits[np.arange(len(data)), data.labels].sum()
-                pm.Potential("labels", own - paths(scores.T, *links)[0])
+                pm.Potential("labels", own - paths(table.T, *links)[0])
         return memm
-
-    def default_engine(self, data: Examples) -> Engine:
-        """Return `MAP`, which on a large problem stops once the tags have settled."""
-        return MAP() if super().default_engine(data) == MAP() else MAP(tolerance=3e-3)
 
     def chain(self, data: Any, params: Arrays) -> tuple[Steps, Weights, Any]:
         """Return the steps, links and table whose paths have the labels' probabilities.
 
         A step's normaliser depends on the previous label alone, so it joins that step's table.
         """
-        table, moves = data.matrix @ params["coef"] + params["intercept"], params["transition"]
+        table, moves = scores(data, params), params["transition"]
         if self.normalise == "step":
             top, highest = table[1:].max(axis=1, keepdims=True), moves.max(axis=1)
             sums = np.exp(table[1:] - top) @ np.exp(moves.T - highest)
@@ -264,7 +261,7 @@ class MEMM(LogLinear[MEMMFit]):
 
     def unit_log_likelihoods(self, data: Any, params: Arrays) -> np.ndarray:
         """Return the log probability of each sequence's labels."""
-        logits = _logits(np, data.matrix @ params["coef"] + params["intercept"], params, data)
+        logits = _logits(np, scores(data, params), params, data)
         logits = log_softmax(logits, axis=1) if self.normalise == "step" else logits
         own = np.add.reduceat(logits[np.arange(len(data)), data.labels], data.offsets[:-1])
         if self.normalise == "step":
@@ -277,13 +274,13 @@ class MEMM(LogLinear[MEMMFit]):
         if self.normalise == "step":
             each = (row(draws, i) for i in range(len(draws["coef"])))
             return np.array([self.unit_log_likelihoods(data, params).sum() for params in each])
-        scores = data.matrix.toarray() @ draws["coef"] + draws["intercept"][:, None]
-        total = np.zeros(len(scores))
+        table = data.matrix.toarray() @ draws["coef"] + draws["intercept"][:, None]
+        total = np.zeros(len(table))
         for begin, end in itertools.pairwise(data.offsets):
-            paths = draws["initial"] + scores[:, begin]
+            paths = draws["initial"] + table[:, begin]
             total += paths[:, data.labels[begin]]
             for t in range(begin + 1, end):
-                weights = draws["transition"] + scores[:, t, None]
+                weights = draws["transition"] + table[:, t, None]
                 paths = logsumexp(paths[..., None] + weights, axis=1)
                 total += weights[:, data.labels[t - 1], data.labels[t]]
             total -= logsumexp(paths, axis=1)

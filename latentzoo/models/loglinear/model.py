@@ -28,6 +28,11 @@ _PROBED = 12
 FitType = TypeVar("FitType", bound=Fit)
 
 
+def scores(data: Examples, params: Arrays) -> np.ndarray:
+    """Return the (row, label) weights that the features give."""
+    return data.matrix @ params["coef"] + params["intercept"]
+
+
 class LogLinear(Model[FitType]):
     """A model in which a label's log odds are linear in the features.
 
@@ -37,6 +42,7 @@ class LogLinear(Model[FitType]):
 
     data_type: ClassVar[type] = Examples
     variables: ClassVar[dict[str, tuple[str, ...]]]
+    _looser: ClassVar[tuple[int, float]]  # above this many weights, MAP has this tolerance
 
     prior_scale: float
     intercept_scale: Any
@@ -213,8 +219,10 @@ class LogLinear(Model[FitType]):
         """Return the log-likelihood as a JAX function of the parameters."""
 
     def default_engine(self, data: Examples) -> Engine:
-        """Return `MAP`, which on a large problem stops a little sooner."""
-        return MAP(tolerance=1e-8) if len(data.features) * len(self.classes) > 10**5 else MAP()
+        """Return `MAP`, which on a large problem stops sooner."""
+        most, tolerance = self._looser
+        is_large = len(data.features) * len(self.classes) > most
+        return MAP(tolerance=tolerance) if is_large else MAP()
 
     def footprint(self, data: Examples, engine: Any) -> Footprint:
         """Return the memory for L-BFGS's copies of the weights, the scores and the features."""

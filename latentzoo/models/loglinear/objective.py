@@ -1,13 +1,10 @@
 """The log posterior density of a log-linear model, as a JAX objective on sparse features."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.sparse import BCSR
 
 from latentzoo.data import Examples
 from latentzoo.inference.programs import compiled
@@ -17,35 +14,6 @@ from latentzoo.models.loglinear.scales import Scales
 # A typical p (1 - p), for a guess at the Hessian's diagonal. With more features than rows, the
 # labels are fitted almost perfectly.
 _CURVATURE, _WIDE_CURVATURE = 0.02, 0.002
-
-
-@jax.custom_vjp
-def _product(matrix: BCSR, transposed: BCSR, coef: Any) -> Any:
-    return matrix @ coef
-
-
-# JAX's own gradient scatters, which takes many times as long as a second product.
-_product.defvjp(
-    lambda matrix, transposed, coef: (matrix @ coef, transposed),
-    lambda transposed, cotangent: (None, None, transposed @ cotangent),
-)
-
-
-def multiplier(*matrices: Any) -> Callable[[Any], Any]:
-    """Return the function that multiplies a JAX array by the product of SciPy CSR matrices."""
-    if len(matrices) == 1 and np.prod(matrices[0].shape) <= max(10**5, 2 * matrices[0].nnz):
-        return functools.partial(jnp.matmul, matrices[0].toarray())
-    pairs = [(matrix, matrix.T.tocsr()) for matrix in reversed(matrices)]
-
-    def multiply(coef: Any) -> Any:
-        for pair in pairs:
-            parts = ((x.data.astype(coef.dtype), x.indices, x.indptr) for x in pair)
-            coef = _product(
-                *(BCSR(one, shape=x.shape) for one, x in zip(parts, pair, strict=True)), coef
-            )
-        return coef
-
-    return multiply
 
 
 class LogPosterior:

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import latentzoo as lz
+from latentzoo.models.loglinear.products import multiplier
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 4)) * [1, 3, 0.5, 1] + [0, 2, 0, -1]
@@ -151,3 +153,12 @@ def test_top_features_leave_out_those_that_speak_against_a_label():
         ["pets", 1, "cats"],
         ["pets", 2, "purr"],
     ]
+
+
+def test_a_large_sparse_product_and_its_gradient():
+    matrix = sparse.csr_array(np.random.default_rng(0).poisson(0.3, (700, 900)))
+    coef, slopes = RNG.normal(size=(900, 3)), RNG.normal(size=(700, 3))
+    with jax.enable_x64(True):
+        product, back = jax.vjp(jax.jit(multiplier(matrix)), coef)
+        np.testing.assert_allclose(product, matrix @ coef, atol=1e-10)
+        np.testing.assert_allclose(back(slopes)[0], matrix.T @ slopes, atol=1e-10)
