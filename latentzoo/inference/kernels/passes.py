@@ -17,7 +17,7 @@ from latentzoo.inference.kernels.messages import WITHOUT_OWN, Forward, Links
 from latentzoo.inference.kernels.native import Memory, scratch
 from latentzoo.inference.kernels.tables import LEAST_WEIGHT, Scores, Table, Tables
 
-_BLOCK_NUMBERS = 2**16
+_BLOCK_NUMBERS, _BLOCK_STEPS = 2**17, 2**15
 
 
 class Impossible(ValueError):
@@ -33,7 +33,7 @@ class Counts(NamedTuple):
 
 
 def _block_length(num_steps: int, num_states: int) -> int:
-    longest = max(256, _BLOCK_NUMBERS // num_states // 8 * 8)
+    longest = min(max(256, _BLOCK_NUMBERS // num_states // 8 * 8), _BLOCK_STEPS)
     length = 256 if num_steps <= 256 else 2048 if num_steps <= 2048 else 8192
     # Rows a power of two apart would compete for the same cache lines.
     return (longest if num_steps > 8192 else min(length, longest)) + 8
