@@ -85,6 +85,11 @@ class HDPHMMFit(SequenceFit):
 
         return counts.num_labels(self)
 
+    def _note(self) -> str:
+        if (full := self.num_states().get(self.model.size, 0)) < 0.05:
+            return ""
+        return f"Every state is occupied in {full:.0%} of draws, so try a larger max_states."
+
 
 @dataclass(frozen=True, repr=False)
 class HDPHMM(StateModel[HDPHMMFit]):

@@ -10,7 +10,7 @@ import numpy as np
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice, sequence_lengths, settle, whole_number
-from latentzoo.inference.engines import EM, Direct, Engine, Gibbs
+from latentzoo.inference.engines import Direct, Engine, Gibbs
 from latentzoo.inference.limits import refuse_many_draws
 from latentzoo.inference.protocols import Arrays, Sampler, sizes
 from latentzoo.models.base import Simulation
@@ -191,12 +191,12 @@ class HMM(StateModel[SequenceFit]):
         return super().lacks + (Direct,) * (not self._is_conjugate)
 
     def default_engine(self, data: Sequences) -> Engine:
-        """Return `EM`, or for a tagger `Direct`, whose prior smooths the counts."""
+        """A tagger has `Direct`, whose prior smooths the counts."""
         known = self._known(data)
         if not (
             self._is_conjugate and self.emission.open and known is not None and known.min() >= 0
         ):
-            return EM()
+            return super().default_engine(data)
         return Direct(draws=min(Direct.draws, max(1, 2**22 // sum(sizes(self, data).values()))))
 
     def posterior(

@@ -44,6 +44,7 @@ class Simplex:
         self.num_free = int(self.allowed.sum()) - totals.size
         least = concentration[self.allowed].min()
         self.has_mode, self._may_underflow = least >= 1, least < 0.1
+        self.is_flat = least == concentration.max() == 1
         self._constant = gammaln(totals).sum() - gammaln(concentration[self.allowed]).sum()
 
     def check(self, given: np.ndarray) -> np.ndarray:

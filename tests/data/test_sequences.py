@@ -100,3 +100,12 @@ def test_word_and_tag_pairs_are_words_with_known_states():
     assert data.same_as(lz.Sequences.of([["the", "dog"], ["dogs", "run"]]))
     assert (data.state_names, data.states.tolist()) == (("D", "N"), [0, 1, 1, -1])
     assert lz.Sequences.of([("a", "b"), ("b", "c")]).states is None  # two short sequences
+
+
+def test_sequences_of_one_length_come_back_as_a_list():
+    values = np.arange(24.0).reshape(3, 4, 2)
+    for given_as in (values, list(values), values.tolist()):
+        data = lz.Sequences.of(given_as)
+        assert [part.tolist() for part in data.like(data.values)] == values.tolist()
+    with pytest.raises(ValueError, match="same features"):
+        lz.Sequences.of([[[1, 2]], [[1, 2, 3]]])

@@ -20,8 +20,15 @@ def test_three_states_are_found_among_ten(tmp_path):
     fit = lz.load(tmp_path / "fit.nc")
     assert fit.num_states(min_share=0.02).idxmax() == 3
     assert fit.summarised_chains == [0, 1]
+    assert "larger max_states" not in " ".join(repr(fit).split())
     report = lz.recover(fit, simulation)
     assert report.verdict == "recovered"
     assert (
         np.mean(report.matches.reindex(fit.decode()).values == simulation.latents["states"]) > 0.97
     )
+
+
+def test_a_fit_with_no_empty_state_says_so():
+    counts = np.repeat([1, 30, 90], 20)
+    fit = lz.HDPHMM(2, "poisson").fit(counts, lz.Gibbs(draws=10, warmup=10, chains=1), seed=0)
+    assert "larger max_states" in " ".join(repr(fit).split())

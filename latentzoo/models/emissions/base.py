@@ -78,6 +78,11 @@ class Emission(Registered, ABC):
         """For ``EM(map=True)``: like `estimate`, with the prior."""
         raise self._missing("mode", "EM(map=True)")
 
+    @property
+    def has_mode(self) -> bool:
+        """Whether `mode` can be used, with this family's priors."""
+        return self.defines("mode") and self.defines("log_prior")
+
     def to_numpyro(self, num_states: int, values: np.ndarray) -> Any:
         """For NUTS and VI: sample the parameters, and return a (state, feature) distribution.
 

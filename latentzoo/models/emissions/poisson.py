@@ -69,8 +69,12 @@ class Poisson(Emission):
         unused = np.full(total.shape, self.prior.shape / self.prior.rate)
         return {"rates": np.divide(total, number, out=unused, where=number > 1e-290)}
 
+    @property
+    def has_mode(self) -> bool:
+        return self.prior.shape >= 1
+
     def mode(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
-        if self.prior.shape < 1:
+        if not self.has_mode:
             raise ValueError("with a shape below 1 the posterior density of rates has no maximum")
         total, number = _totals(values, weights)
         return {"rates": (total + (self.prior.shape - 1)) / (number + self.prior.rate)}

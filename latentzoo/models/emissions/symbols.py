@@ -70,6 +70,10 @@ class Symbolic(Emission):
             "symbol_probs": self._prior(len(weights)).estimate(self.counts(values, weights, params))
         }
 
+    @property
+    def has_mode(self) -> bool:
+        return self.concentration >= 1
+
     def mode(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
         counts = self.counts(values, weights, params)
         return {"symbol_probs": self._prior(len(weights)).estimate(counts, map=True)}

@@ -9,6 +9,7 @@ from latentzoo.inference.kernels.blocks import Weights
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Counts
 from latentzoo.inference.protocols import Arrays
+from latentzoo.models.emissions import Emission
 from latentzoo.models.states.dynamics import Dynamics
 from latentzoo.models.states.observations import Observations
 
@@ -91,14 +92,6 @@ class BaumWelch:
         tries = (quadratic_assignment(allowed, taken, options=options) for _ in range(5))
         return max(tries, key=lambda found: found.fun).col_ind[:-1]
 
-    def has_maximum(self, rng: np.random.Generator) -> bool:
-        """Tell whether the posterior density has one. An emission family says no by raising."""
-        try:
-            self._emission.log_prior(self.start(rng, 0))
-        except ValueError:
-            return False
-        return all(prior.has_mode for prior in self._dynamics.priors)
-
     def _log_prior(self, params: Arrays) -> float:
         return (
             self._dynamics.log_prior(params) + self._emission.log_prior(params) if self._map else 0
@@ -122,6 +115,11 @@ class BaumWelch:
         return self._dynamics.estimate(counts.links, params, self._map) | emission
 
 
+def has_mode(dynamics: Dynamics, emission: Emission) -> bool:
+    """Tell whether the posterior density has a maximum that EM can find."""
+    return emission.has_mode and all(prior.has_mode for prior in dynamics.priors)
+
+
 def settled_start(
     dynamics: Dynamics, observations: Observations, init: Arrays | None, rng: np.random.Generator
 ) -> Arrays:
@@ -130,9 +128,7 @@ def settled_start(
     From a random point they would often stay in a mode of negligible mass.
     """
     # The prior keeps a state from collapsing onto one value, where a maximum exists to be found.
-    climber = BaumWelch(dynamics, observations, True, init)
-    if not climber.has_maximum(rng):
-        climber = BaumWelch(dynamics, observations, False, init)
+    climber = BaumWelch(dynamics, observations, has_mode(dynamics, observations.emission), init)
     if init is not None:
         return climber.start(rng, 0)
     gain, tries = 1e-6 * climber.num_observations, 6 if climber.has_local_optima else 1

@@ -22,7 +22,7 @@ from latentzoo.inference.protocols import Arrays, Labels, Sampler, Selection
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
 from latentzoo.models.emissions import Emission
 from latentzoo.models.states import given, replicas, starts, symmetry, textbook
-from latentzoo.models.states.baum_welch import BaumWelch, settled_start
+from latentzoo.models.states.baum_welch import BaumWelch, has_mode, settled_start
 from latentzoo.models.states.dynamics import MAX_SIMULATED, Dynamics
 from latentzoo.models.states.observations import Observations
 from latentzoo.models.states.samplers import BlockedSampler
@@ -237,8 +237,12 @@ class StateModel(Model[FitType]):
         return (Gibbs,) * (not defines("draw")) + (NUTS, VI) * (not declared)
 
     def default_engine(self, data: Sequences) -> Engine:
-        """Return `EM`."""
-        return EM()
+        """Return `EM`, or if the dynamics have a prior that is not flat, an engine that uses it."""
+        if all(prior.is_flat for prior in self.dynamics.priors):
+            return EM()
+        if has_mode(self.dynamics, self.emission):
+            return EM(map=True)
+        return Gibbs() if self.emission.defines("draw") else EM()
 
     def footprint(self, data: Sequences, engine: Any) -> Footprint:
         """Return the memory for copies of the values, and for tables of steps by states."""

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 import latentzoo as lz
 from latentzoo.inference.compat import arviz
+from latentzoo.models.states import forecasts
 
 CHAIN = {"initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.2, 0.8]]}
 KNOWN = lz.HMM(2).with_params(**CHAIN, means=[0, 3], covariances=[1, 1])
@@ -125,6 +126,30 @@ def test_forecasts_are_the_predictive_distribution():
     weights, row = KNOWN.forecast_states(history).iloc[0], KNOWN.forecast(history).iloc[0]
     assert weights @ stats.norm([0, 3]).cdf(row["upper"]) == pytest.approx(0.95)
     assert DICE.forecast([2]).iloc[0].tolist() == pytest.approx([0.24, 0.28, 0.48])
+
+
+@pytest.mark.parametrize("numbers", [4, 12, 2**16])
+def test_forecasts_do_not_depend_on_their_batch(numbers, monkeypatch):
+    parts = np.split(SERIES[:20], [1, 5, 6, 12])
+    alone = [KNOWN.forecast(part, steps=7) for part in parts]
+    monkeypatch.setattr(forecasts, "_BATCH_NUMBERS", numbers)
+    for found, expected in zip(KNOWN.forecast(parts, steps=7), alone, strict=True):
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"),
+    [
+        (lz.HMM(2, transition_prior=[[1, 1], [0, 1]]), lz.EM()),
+        (lz.HMM(2, sticky=5), lz.EM(map=True)),
+        (lz.GaussianMixture(2, weight_prior=[9, 1]), lz.EM(map=True)),
+        (lz.HMM(2, transition_prior=0.5), lz.Gibbs()),
+        (lz.HMM(2, lz.Categorical(concentration=0.5), sticky=5), lz.Gibbs()),
+    ],
+)
+def test_the_default_engine_uses_a_prior_on_the_states(model, engine):
+    model, data, _ = model.prepare([0, 1, 1, 2], None, None)
+    assert model.default_engine(data) == engine
 
 
 def test_residuals_are_standard_normal_under_the_model():
