@@ -9,10 +9,10 @@ _COVERED, _GAP = 0.17, 1.5
 def principal_coordinates(topic_word: np.ndarray) -> np.ndarray:
     """Return the plane that best keeps the topics' Hellinger distances, from -1 to 1 each way."""
     roots = np.sqrt(topic_word)
-    roots -= roots.mean(axis=0)
-    values, vectors = np.linalg.eigh(roots @ roots.T)
+    centring = np.eye(len(roots)) - 1 / len(roots)
+    values, vectors = np.linalg.eigh(centring @ (roots @ roots.T) @ centring)
     points = np.zeros((len(roots), 2))
-    points[:, : len(values)] = (vectors * np.sqrt(values.clip(0)))[:, :-3:-1]
+    points[:, : len(values)] = (vectors * np.sqrt(np.where(values > 1e-12, values, 0)))[:, :-3:-1]
     points *= np.sign(points[abs(points).argmax(axis=0), [0, 1]])
     points -= (points.max(axis=0) + points.min(axis=0)) / 2
     return points / max(abs(points).max(), 1e-6)

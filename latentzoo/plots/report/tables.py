@@ -11,7 +11,6 @@ from latentzoo.inference.fit import Fit
 PROB = 0.9
 MOST_SHOWN = 20  # labels along each side of a table
 MOST_LISTS, LIST_LENGTH = 100, 10
-_MOST_VALUES, _ENOUGH_DRAWS = 2**23, 1000
 _SHOWN_ELSEWHERE = {"topic_word", "doc_topic", "topic_weights", "idf", "coef"}
 
 
@@ -38,19 +37,15 @@ def figure(value: float, width: float = np.nan) -> str:
     return f"{value:,.{max(3, whole, min(needed, 9))}g}"
 
 
-def interval(fit: Fit, name: str, select: dict[str, Any], size: int) -> np.ndarray | None:
-    """Return the two ends for `size` numbers of a parameter, or None for a point estimate."""
+def interval(fit: Fit, name: str, select: dict[str, Any], size: int, at: Any = ()) -> Any:
+    """Return the ends for the part `at` of `size` selected numbers; None for a point estimate."""
     if name not in fit.draws.names or fit.draws.count * len(fit.chains) < 2:
         return None
-    chains, affordable = fit.summarised_chains, max(_MOST_VALUES // size, 20)
-    draws = fit.draws.get(
-        [name],
-        select,
-        chains=chains,
-        min_draws=min(_ENOUGH_DRAWS, affordable),
-        max_draws=max(1, affordable // len(chains)),
-    )
-    return np.quantile(draws[name].values, [(1 - PROB) / 2, (1 + PROB) / 2], axis=(0, 1))
+    draws = fit.interval_draws(name, 2 * size, **select).values  # a page makes do with half
+    pooled = draws.reshape(-1, *draws.shape[2:])[:, *at]
+    # Sorting contiguous rows first is several times as fast as partitioning strided ones.
+    rows = np.sort(np.ascontiguousarray(np.moveaxis(pooled, 0, -1)))
+    return np.quantile(rows, [(1 - PROB) / 2, (1 + PROB) / 2], axis=-1, overwrite_input=True)
 
 
 def _table(fit: Fit, name: str, values: xr.DataArray) -> dict[str, Any]:

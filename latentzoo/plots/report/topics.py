@@ -13,6 +13,7 @@ from latentzoo.plots.report.excerpts import Source, quote
 from latentzoo.plots.report.tables import PROB, interval
 
 NUM_WORDS, NUM_DOCS, MOST_TOPICS, MOST_SEARCHED = 20, 3, 500, 10_000
+_MOST_SHARES = 2**18  # of the documents shown; beyond it, too few draws could be afforded
 STOPS = 20  # the slider's steps from 0 to 1
 
 
@@ -23,14 +24,21 @@ def relevant_words(probabilities: np.ndarray, overall: np.ndarray) -> np.ndarray
     never occur are left out.
     """
     present = np.flatnonzero(overall)
-    own, common = np.log(probabilities[present].clip(1e-300)), np.log(overall[present])
+    own, common = probabilities[present], overall[present]
+    if len(present) > NUM_WORDS:
+        # A word that is behind as many others at both ends of the slider is behind them all along.
+        lift = own / common
+        rivals = np.argpartition(own * lift, -NUM_WORDS)[-NUM_WORDS:]
+        able = np.flatnonzero((own >= own[rivals].min()) | (lift >= lift[rivals].min()))
+        present, own, common = present[able], own[able], common[able]
+    own, common = np.log(own.clip(1e-300)), np.log(common)
     scores = own - np.linspace(0, 1, STOPS + 1)[:, None] * common
     best = np.argpartition(-scores, min(NUM_WORDS, len(present)) - 1, axis=1)[:, :NUM_WORDS]
     return present[np.unique(best)]
 
 
 def _rounded(values: Any) -> list[Any]:
-    return [None if np.isnan(value) else float(f"{value:.4g}") for value in values]
+    return [float(f"{x:.4g}") if x == x else None for x in np.asarray(values, float).tolist()]
 
 
 def _ends(
@@ -50,14 +58,17 @@ def _ends(
     for number, items in zip(numbers, chosen, strict=True):  # each row's items must be distinct
         table[number] = np.append(items, np.setdiff1d(table[number], items))[:width]
     if dim == "word":
-        ends = interval(fit, name, {dim: xr.DataArray(table, dims=("topic", "rank"))}, table.size)
+        select = xr.DataArray(table, dims=("topic", "rank"))
+        ends = interval(fit, name, {dim: select}, table.size, [numbers])
     else:  # a document's shares are drawn together
-        docs, rows = np.unique(table, return_inverse=True)
-        ends = interval(fit, name, {dim: xr.DataArray(docs, dims=dim)}, len(docs) * size)
-        ends = ends if ends is None else ends[:, rows, np.arange(size)[:, None]]
+        docs, rows = np.unique(table[numbers], return_inverse=True)
+        if len(docs) * size > _MOST_SHARES:
+            return [[]] * len(chosen)
+        select = xr.DataArray(docs, dims=dim)
+        ends = interval(fit, name, {dim: select}, len(docs) * size, [rows, numbers[:, None]])
     return [
-        [] if ends is None else [_rounded(end[number, : len(items)]) for end in ends]
-        for number, items in zip(numbers, chosen, strict=True)
+        [] if ends is None else [_rounded(end[row, : len(items)]) for end in ends]
+        for row, items in enumerate(chosen)
     ]
 
 
@@ -88,7 +99,7 @@ def _documents(fit: TopicTables, numbers: np.ndarray, source: Source | None) -> 
 
 def _homes(masses: np.ndarray) -> list[list[int]]:
     """Return for each word up to three topics, each followed by its percentage of the word."""
-    percentages = np.round(100 * masses / masses.sum(axis=0).clip(1e-300)).astype(int).T
+    percentages = np.round(100 * masses / masses.sum(axis=0).clip(1e-300)).astype(np.int8).T
     order = np.argsort(-percentages, axis=1, kind="stable")[:, :3]
     taken = np.take_along_axis(percentages, order, axis=1)
     return [
