@@ -1,4 +1,4 @@
-"""The cases of everything.py. Each yields steps: a name, our call, and the peer's call or None."""
+"""The cases of everything.py. Each yields steps: a name, our call, and any peers' calls."""
 
 import dataclasses
 import functools
@@ -15,16 +15,25 @@ import synthetic
 from common import ALPHA, ETA, token_lists
 
 import latentzoo as lz
+from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.validation.matrix import CASES as MODELS
 
-Steps = Iterator[tuple[str, Callable[[], Any], Callable[[], Any] | None]]
+Steps = Iterator[tuple[Any, ...]]
 SWEEPS, ITERATIONS = 50, 10
 
 
-def _stored(fit: Any, folder: Path) -> Steps:
-    yield "save", lambda: fit.save(folder / "fit.nc", overwrite=True), None
-    yield "load", lambda: lz.load(folder / "fit.nc"), None
-    yield "report", fit.report, None
+def _results(fit: Any, folder: Path, **peer: Callable[[], Any]) -> Steps:
+    """The verbs that need no new data, each with the peer's of that name if there is one."""
+    path = folder / "fit.nc"
+    for name, call in {
+        "top_words": getattr(fit, "top_words", None),
+        "to_arviz": fit.to_arviz,
+        "save": lambda: fit.save(path, overwrite=True),
+        "load": lambda: lz.load(path),
+        "report": fit.report,
+    }.items():
+        if call:
+            yield name, call, *([peer[name]] if name in peer else [])
 
 
 def _as_texts(corpus: lz.Corpus, path: Path) -> None:
@@ -40,7 +49,7 @@ def _vectorise(path: Path) -> Any:
 
 
 def lda(docs: int, length: int, words: int, size: int, folder: Path) -> Steps:
-    """LDA by one chain, beside tomotopy with one worker and as many sweeps, in inference too."""
+    """LDA by one chain, beside the peers with one worker and as many sweeps, in inference too."""
     corpus = synthetic.corpus(docs, length, words)
     test = corpus.encode(synthetic.corpus(max(2, docs // 20), length, words, seed=1))
     _as_texts(corpus, path := folder / "texts.csv")
@@ -53,21 +62,32 @@ def lda(docs: int, length: int, words: int, size: int, folder: Path) -> Steps:
         kept["peer"] = peers.tomotopy_model(corpus, size, seed=0)
         kept["peer"].train(SWEEPS, workers=1)
 
-    def infer(lists: list[list[str]]) -> Any:
-        return kept["peer"].infer(list(map(kept["peer"].make_doc, lists)), 60, workers=1)
+    def infer(documents: lz.Corpus) -> list[Callable[[], Any]]:
+        def call(workers: int, lists: list[list[str]]) -> Any:
+            return kept["peer"].infer(list(map(kept["peer"].make_doc, lists)), 60, workers=workers)
 
-    yield "fit", lambda: kept.update(fit=model.fit(corpus, engine, seed=0)), train
-    fit, lists, one = kept["fit"], token_lists(test), test.take([int(test.lengths.argmax())])
-    yield "transform", lambda: fit.transform(test), lambda: infer(lists)
-    yield "transform one", lambda: fit.transform(one), functools.partial(infer, token_lists(one))
-    yield "perplexity", lambda: fit.perplexity(test), None
-    yield "top_words", fit.top_words, None
-    yield "to_arviz", fit.to_arviz, None
-    yield from _stored(fit, folder)
+        return [functools.partial(call, n, token_lists(documents)) for n in (1, num_cores())]
+
+    def train_topica() -> Any:
+        return peers.topica_windows(corpus, size, SWEEPS // 2, [SWEEPS // 2])
+
+    trainers = [train, train_topica] if size >= 500 else [train]
+    yield "fit", lambda: kept.update(fit=model.fit(corpus, engine, seed=0)), *trainers
+    fit, one, saved = kept["fit"], test.take([int(test.lengths.argmax())]), str(folder / "peer")
+    yield "transform", lambda: fit.transform(test), *infer(test)
+    yield "transform one", lambda: fit.transform(one), *infer(one)
+    yield "perplexity", lambda: fit.perplexity(test)
+    yield from _results(
+        fit,
+        folder,
+        top_words=lambda: [kept["peer"].get_topic_words(topic) for topic in range(size)],
+        save=lambda: kept["peer"].save(saved),
+        load=lambda: type(kept["peer"]).load(saved),
+    )
 
 
 def other_topics(docs: int, folder: Path) -> Steps:
-    """The other models of a corpus."""
+    """Fits of the other models of a corpus."""
     from sklearn import decomposition, feature_extraction, linear_model
 
     corpus = synthetic.corpus(docs, 200, 10_000)
@@ -82,19 +102,19 @@ def other_topics(docs: int, folder: Path) -> Steps:
         feature_extraction.text.TfidfTransformer(),
     )
     regression = linear_model.LogisticRegression(max_iter=1000)
-    for name, model, engine, peer in [
-        ("HDP", lz.HDP(), gibbs, None),
-        ("LDA, partial", lz.LDA(20), dataclasses.replace(gibbs, method="partial"), None),
-        ("LDA, VI", lz.LDA(20), lz.VI(backend="jax", max_steps=ITERATIONS), None),
+    for name, model, engine, *peer in [
+        ("HDP", lz.HDP(), gibbs),
+        ("LDA, partial", lz.LDA(20), dataclasses.replace(gibbs, method="partial")),
+        ("LDA, VI", lz.LDA(20), lz.VI(backend="jax", max_steps=ITERATIONS)),
         ("PLSA", lz.PLSA(20), em, lambda: nmf.fit(counts)),
-        ("UnigramMixture", lz.UnigramMixture(20), gibbs, None),
-        ("Unigram", lz.Unigram(), None, None),
+        ("UnigramMixture", lz.UnigramMixture(20), gibbs),
+        ("Unigram", lz.Unigram(), None),
         ("TFIDF", lz.TFIDF(), None, lambda: tfidf.fit_transform(counts)),
         ("LSA", lz.LSA(20), None, lambda: svd.fit_transform(tfidf.fit_transform(counts))),
     ]:
-        yield f"fit {name}", functools.partial(model.fit, corpus, engine, seed=0), peer
+        yield name, functools.partial(model.fit, corpus, engine, seed=0), *peer
     yield (
-        "fit MaxEnt",
+        "MaxEnt",
         lambda: lz.MaxEnt().fit(corpus, y=labels),
         lambda: regression.fit(counts, labels),
     )
@@ -122,13 +142,13 @@ def hmm(count: int, length: int, features: int, folder: Path) -> Steps:
         call = functools.partial(getattr(peer, theirs), values, lengths)
         yield ours, functools.partial(getattr(fit, ours), data), call
     gibbs = lz.Gibbs(warmup=10, draws=10, chains=1)
-    yield "fit, Gibbs", lambda: model.fit(data, gibbs, init=fit, seed=0), None
+    yield "fit, Gibbs", lambda: model.fit(data, gibbs, init=fit, seed=0)
     mixture = lz.GaussianMixture(4, covariance="diagonal")
     theirs = GaussianMixture(4, covariance_type="diag", max_iter=ITERATIONS, tol=0, random_state=0)
     yield "fit mixture", lambda: mixture.fit(values, engine, seed=0), lambda: theirs.fit(values)
     symbols = states if count == 1 else np.split(states, count)
-    yield "fit MarkovChain", lambda: lz.MarkovChain().fit(symbols, seed=0), None
-    yield from _stored(fit, folder)
+    yield "fit MarkovChain", lambda: lz.MarkovChain().fit(symbols, seed=0)
+    yield from _results(fit, folder)
 
 
 def engines(kind: Any, folder: Path) -> Steps:
@@ -140,9 +160,8 @@ def engines(kind: Any, folder: Path) -> Steps:
         yield (
             name,
             lambda n=name, e=own: fits.update({n: model.fit(simulation.data, e, seed=0)}),
-            None,
         )
-    yield "compare", lambda: lz.compare(*list(fits.values())[:2]), None
+    yield "compare", lambda: lz.compare(*list(fits.values())[:2])
 
 
 def commands(docs: int, folder: Path) -> Steps:
@@ -163,7 +182,7 @@ def commands(docs: int, folder: Path) -> Steps:
         run = functools.partial(
             subprocess.run, command, cwd=folder, check=True, capture_output=True
         )
-        yield " ".join(line.split()[:2]), run, None
+        yield " ".join(line.split()[:2]).removesuffix(".nc"), run
 
 
 def _cases(function: Callable[..., Steps], shapes: dict[str, tuple[Any, ...]]) -> dict[str, Any]:
