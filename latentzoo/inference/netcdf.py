@@ -4,15 +4,18 @@ HDF5 does not recover from an exception in a write: it can take the whole proces
 """
 
 import io
+import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
+import numpy as np
 import xarray as xr
 
 from latentzoo.data.cluster import locally
 
-_COMPRESSED = {"zlib": True, "complevel": 1, "shuffle": False, "fletcher32": True}
+_COMPRESSED = {"zlib": True, "complevel": 1, "shuffle": False}
+_SAMPLE = 4096  # numbers
 
 
 class _Unfailing(io.RawIOBase):
@@ -47,10 +50,17 @@ class _Unfailing(io.RawIOBase):
         return self._file.seek(offset, whence)
 
 
+def _encoding(values: np.ndarray) -> dict[str, Any]:
+    """Compress only what shrinks by half: zlib is slowest on what it can do least for."""
+    sample = values.flat[values.size // 2 : values.size // 2 + _SAMPLE].tobytes()
+    shrinks = len(zlib.compress(sample, 1)) < len(sample) / 2
+    return {"fletcher32": True} | (_COMPRESSED if shrinks else {})
+
+
 def write_groups(groups: Mapping[str, xr.Dataset], file: BinaryIO) -> None:
-    """Write datasets under their paths, with the large arrays compressed and checksummed."""
+    """Write datasets under their paths, with the large arrays checksummed."""
     encoding = {
-        group: {name: _COMPRESSED for name, array in dataset.data_vars.items() if array.size > 1024}
+        group: {name: _encoding(x.values) for name, x in dataset.data_vars.items() if x.size > 1024}
         for group, dataset in groups.items()
     }
     with (

@@ -104,7 +104,7 @@ def read(path: PathLike, kinds: Mapping[str, Any]) -> Any:
     """Read a fit. `kinds` holds, by name, the only classes that the file can ask for."""
     with Path(path).expanduser().open("rb") as file:
         try:
-            with xr.open_datatree(file, engine="h5netcdf", phony_dims="sort") as tree:
+            with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
                 return _assemble(tree, kinds)
         except _Unusable as error:
             raise ValueError(f"cannot load {path}: {error}") from None
