@@ -53,6 +53,31 @@ class Run(NamedTuple):
         return cls(params, arrays["history"].tolist(), following or None, bool(arrays["finished"]))
 
 
+class AtTheTop(NamedTuple):
+    """The `Climber` of a model whose maximum has a closed form."""
+
+    params: Arrays
+    height: float
+    num_observations: int
+    has_local_optima: bool = False
+
+    def start(self, rng: np.random.Generator, number: int) -> Arrays:
+        """Return the maximum."""
+        return self.params
+
+    def expect(self, params: Arrays) -> tuple[float, None]:
+        """Return its height, and no counts."""
+        return self.height, None
+
+    def objective(self, params: Arrays) -> float:
+        """Return its height."""
+        return self.height
+
+    def maximise(self, params: Arrays, counts: None) -> Arrays:
+        """Stay."""
+        return params
+
+
 def advance(climber: Climber, run: Run, most: int, gain: float, seconds: float = np.inf) -> Run:
     """Iterate until the run is over, after at most `most` iterations, or the time is up."""
     deadline, history = time.monotonic() + seconds, list(run.history)

@@ -206,9 +206,7 @@ class HMM(StateModel[SequenceFit]):
         if (seen := self.observe(data)).known is None or seen.known.min() < 0:
             raise ValueError("Direct() needs every state to be known; use Gibbs()")
         refuse_many_draws(sum(sizes(self, data).values()), draws)
-        steps = seen.seen_steps()
-        emitted = np.full((self.size, len(self.emission.symbols)), self.emission.concentration)
-        np.add.at(emitted, (seen.known[steps], seen.each[steps, 0].astype(int)), 1)
+        emitted = seen.labelled_symbols(len(self.emission.symbols)) + self.emission.concentration
         tallies = self.dynamics.tallies(seen.steps.path_counts(seen.known, linked=True)[1])
         shapes = [p.concentration + n for p, n in zip(self.dynamics.priors, tallies, strict=True)]
         if any(n[~p.allowed].any() for p, n in zip(self.dynamics.priors, tallies, strict=True)):

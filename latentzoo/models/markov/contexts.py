@@ -5,7 +5,7 @@ for a place before the start of the sequence, so the history of all zeros leads 
 """
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,12 @@ def list_all(num_states: int, order: int) -> np.ndarray:
     return np.array(list(itertools.chain.from_iterable(short)), np.int32)
 
 
+def spelt(histories: np.ndarray, states: tuple[Any, ...]) -> list[str]:
+    """Return each history's name, in which ``^`` is a place before the start."""
+    names = ["^", *map(str, states)]
+    return [" ".join(names[n] for n in row) for row in histories.tolist()]
+
+
 class Contexts:
     """Numbers distinct histories in sorted order, a place at a time so that no key overflows."""
 
@@ -65,3 +71,40 @@ class Contexts:
             numbers = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
             found &= keys[numbers] == wanted
         return np.where(found, numbers, self.count)
+
+
+def successors(histories: np.ndarray, num_states: int) -> np.ndarray:
+    """Return the number of the history that follows each (history, state), given all of them."""
+    states = np.tile(np.arange(num_states) + 1, len(histories))
+    longer = np.column_stack([histories.repeat(num_states, axis=0), states])
+    return Contexts(histories, num_states).find(longer[:, 1:]).reshape(-1, num_states)
+
+
+class Tally(NamedTuple):
+    """Data as a chain sees them."""
+
+    moves: Moves
+    contexts: Contexts
+    counts: Any  # sparse (context, state), with an empty last row for contexts that have no number
+
+    def given_the_others(self, logs: np.ndarray) -> np.ndarray:
+        """Return each move's log probability given all other steps, under each table of logs.
+
+        A state matters to its own move and to the next `order`, so every state is tried there.
+        """
+        (steps, histories, targets, sequences), find = self.moves, self.contexts.find
+        order, size = histories.shape[1], logs.shape[-1]
+        own, result, later = find(histories), np.empty((len(logs), len(steps))), []
+        for lag in range(1, order + 1):
+            move = np.minimum(steps.searchsorted(steps + lag), len(steps) - 1)
+            follows = (steps[move] == steps + lag) & (sequences[move] == sequences)
+            changed = np.repeat(histories[move[follows], None], size, axis=1)
+            changed[..., order - lag] = np.arange(size) + 1
+            contexts = find(changed.reshape(-1, order)).reshape(changed.shape[:2])
+            later.append((follows, contexts, targets[move[follows], None]))
+        for table, row in zip(logs, result, strict=True):
+            weights = table[own]
+            for follows, contexts, reached in later:
+                weights[follows] += table[contexts, reached]
+            row[:] = weights[np.arange(len(own)), targets] - np.logaddexp.reduce(weights, axis=1)
+        return result

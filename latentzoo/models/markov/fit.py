@@ -15,7 +15,7 @@ from latentzoo.inference.engines import EM, NUTS, VI, Direct
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.markov import rows as chains
-from latentzoo.models.markov.contexts import Contexts, Moves, moves_of
+from latentzoo.models.markov.contexts import Contexts, Tally, moves_of
 from latentzoo.models.markov.rows import Rows, cells
 from latentzoo.models.series_fit import SeriesFit, observations
 from latentzoo.models.simplex import log
@@ -39,7 +39,7 @@ class MarkovFit(SeriesFit):
     _units: ClassVar[tuple[str, ...]] = ("observation", "sequence")
 
     @cached_property
-    def _tally(self) -> Any:
+    def _tally(self) -> Tally:
         tally, kept = self.model.tally(self.outline), self.summaries
         if self.has_data:
             return tally
@@ -275,36 +275,12 @@ class MarkovFit(SeriesFit):
     def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         logs, moves = log(self._tables(draws)), self._tally.moves
         if unit != "sequence":
-            return self._by_move(self._given_the_others(logs, moves), draws)
+            return self._by_move(self._tally.given_the_others(logs), draws)
         contexts, count = self._tally.contexts.find(moves.histories), len(self.data)
         totals = [
             np.bincount(moves.sequences, table[contexts, moves.targets], count) for table in logs
         ]
         return observations(totals, {"sequence": range(count)}, draws)
-
-    def _given_the_others(self, logs: np.ndarray, moves: Moves) -> np.ndarray:
-        """A state matters to its own move and to the next `order`; try every state in its place."""
-        find, order = self._tally.contexts.find, self.model.order
-        own, result = find(moves.histories), np.empty((len(logs), len(moves.steps)))
-        later = []
-        for lag in range(1, order + 1):
-            move = np.minimum(moves.steps.searchsorted(moves.steps + lag), len(own) - 1)
-            follows = (moves.steps[move] == moves.steps + lag) & (
-                moves.sequences[move] == moves.sequences
-            )
-            move = move[follows]
-            changed = np.repeat(moves.histories[move, None], len(self._states), axis=1)
-            changed[..., order - lag] = np.arange(len(self._states)) + 1
-            contexts = find(changed.reshape(-1, order)).reshape(changed.shape[:2])
-            later.append((follows, contexts, moves.targets[move, None]))
-        for table, target in zip(logs, result, strict=True):
-            weights = table[own]
-            for follows, contexts, targets in later:
-                weights[follows] += table[contexts, targets]
-            target[:] = weights[np.arange(len(own)), moves.targets] - np.logaddexp.reduce(
-                weights, axis=1
-            )
-        return result
 
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
         rng, start = np.random.default_rng(self.seed), (0,) * self.model.order

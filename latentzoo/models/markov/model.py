@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from scipy.special import xlogy
 from latentzoo.data import Sequences
 from latentzoo.data.checks import sequence_lengths, settle, whole_number
 from latentzoo.data.columns import as_symbols
+from latentzoo.inference.climb import AtTheTop
 from latentzoo.inference.engines import Direct, Engine
 from latentzoo.inference.limits import Footprint
 from latentzoo.inference.protocols import Arrays, Labels, Selection
@@ -22,7 +23,7 @@ from latentzoo.models import discrepancies
 from latentzoo.models.base import Model, Simulation, brief_repr, resolve_seed
 from latentzoo.models.dirichlet import dirichlet_draws
 from latentzoo.models.markov import contexts as histories
-from latentzoo.models.markov.contexts import Contexts, Moves
+from latentzoo.models.markov.contexts import Contexts, Tally
 from latentzoo.models.markov.fit import MarkovFit
 from latentzoo.models.markov.rows import Rows
 from latentzoo.models.priors import positive
@@ -31,14 +32,6 @@ from latentzoo.models.states import given
 
 MAX_ORDER = 64
 MAX_DENSE = 2**20  # probabilities
-
-
-class Tally(NamedTuple):
-    """Data as a chain sees them."""
-
-    moves: Moves
-    contexts: Contexts
-    counts: Any  # sparse (context, state), with an empty last row for contexts that have no number
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,11 +124,7 @@ class MarkovChain(Model[MarkovFit]):
     def successors(self) -> np.ndarray:
         """The context that follows each (context, state)."""
         self.need_dense("looking more than one step ahead")
-        size = len(self.states)
-        longer = np.column_stack(
-            [self._all.repeat(size, axis=0), np.tile(np.arange(size) + 1, len(self._all))]
-        )
-        return Contexts(self._all, size).find(longer[:, 1:]).reshape(-1, size)
+        return histories.successors(self._all, len(self.states))
 
     def tally(self, data: Sequences) -> Tally:
         """Count the moves in the data."""
@@ -166,10 +155,7 @@ class MarkovChain(Model[MarkovFit]):
         dims = {dim for dims in self.variables.values() for dim in dims}
         coords: Any = {dim: pd.Index(self.states) for dim in ("state", "next_state") if dim in dims}
         if "context" in dims:
-            names = ["^", *map(str, self.states)]
-            coords["context"] = pd.Index(
-                [" ".join(names[n] for n in row) for row in self._all[1:].tolist()]
-            )
+            coords["context"] = pd.Index(histories.spelt(self._all[1:], self.states))
         return coords
 
     def coords(self, data: Any = None) -> dict[str, Any]:
@@ -309,7 +295,7 @@ class MarkovChain(Model[MarkovFit]):
             raise ValueError("with a concentration below 1 the posterior density has no maximum")
         return Rows.from_counts(counts, (self.concentration - 1) * map)
 
-    def climber(self, data: Sequences, map: bool, init: None) -> "_AtTheTop":
+    def climber(self, data: Sequences, map: bool, init: None) -> AtTheTop:
         """Nothing is hidden, so EM starts at its answer."""
         moves, contexts, counts = self.tally(data)
         rows = self.maximum(counts, map)
@@ -319,7 +305,7 @@ class MarkovChain(Model[MarkovFit]):
         )
         if map:
             height += sum(prior.log_density(params[prior.name]) for prior in self._priors())
-        return _AtTheTop(params, float(height), max(1, len(moves.steps)))
+        return AtTheTop(params, float(height), max(1, len(moves.steps)))
 
     def gradient_cost(self, data: Sequences) -> int:
         """Return the number of steps times the number of states."""
@@ -370,24 +356,3 @@ class MarkovChain(Model[MarkovFit]):
         """Return a small problem of at most second order."""
         model = type(self)(min(self.order, 2), states=3, concentration=1)
         return model, model.simulate([4, 2] if tiny else [30] * 10, seed=seed)
-
-
-class _AtTheTop(NamedTuple):
-    """A `Climber` with nowhere to go."""
-
-    params: Arrays
-    height: float
-    num_observations: int
-    has_local_optima: bool = False
-
-    def start(self, rng: np.random.Generator, number: int) -> Arrays:
-        return self.params
-
-    def expect(self, params: Arrays) -> tuple[float, None]:
-        return self.height, None
-
-    def objective(self, params: Arrays) -> float:
-        return self.height
-
-    def maximise(self, params: Arrays, counts: None) -> Arrays:
-        return params

@@ -82,10 +82,7 @@ class StateFit(SeriesFit):
             return None
         if (seen := self.model.observe(self.data)).known is None:
             return None
-        steps = np.intersect1d(seen.seen_steps(), np.flatnonzero(seen.known >= 0))
-        counts = np.zeros((len(self.model.emission.symbols), self.model.size))
-        np.add.at(counts, (seen.each[steps, 0].astype(int), seen.known[steps]), 1)
-        return counts
+        return seen.labelled_symbols(len(self.model.emission.symbols)).T
 
     @cached_property
     def _endings(self) -> Endings | None:

@@ -100,3 +100,10 @@ class Observations:
         return (
             np.arange(self.num_seen) if self.step_gaps is None else np.flatnonzero(~self.step_gaps)
         )
+
+    def labelled_symbols(self, num_symbols: int) -> np.ndarray:
+        """Return how often each (state, symbol) is seen with the state known."""
+        size, steps = self.steps.num_states, self.seen_steps()
+        known = np.full(len(steps), -1) if self.known is None else self.known[steps].astype(int)
+        cells = (known * num_symbols + self.each[steps, 0].astype(int))[known >= 0]
+        return np.bincount(cells, minlength=size * num_symbols).reshape(size, -1).astype(float)

@@ -5,55 +5,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import ndtri, softmax
 
-from latentzoo.data import Sequences
 from latentzoo.data.checks import check_choice, check_probability, sequence_lengths, whole_number
 from latentzoo.inference.chains import stack
-from latentzoo.inference.kernels.passes import Impossible
 from latentzoo.models.base import Simulation
 from latentzoo.models.emissions.symbols import Symbolic
-from latentzoo.models.simplex import log
 from latentzoo.models.states import forecasts
 from latentzoo.models.states.fit import MAX_DRAWS, Point, StateFit
+from latentzoo.models.states.online import OnlineFilter
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_HORIZON = 100_000
-
-
-class OnlineFilter:
-    """Follows the state of one sequence as its observations arrive, in constant memory."""
-
-    def __init__(self, model: Any, points: list[Point], names: pd.Index) -> None:
-        self._model, self._points, self._names = model, points, names
-        self._moves = log(np.array([point.params["transition"] for point in points]))
-        self._predicted = log(np.array([point.params["initial"] for point in points]))
-
-    def update(self, observation: Any) -> pd.Series:
-        """Take one value, symbol or vector, or None for a gap. Returns `filter`'s last row."""
-        if isinstance(observation, pd.Series | dict):
-            data = Sequences.of(pd.DataFrame([observation]))
-        elif observation is None or not np.ndim(observation):
-            width = len(self._model.emission.features or "1") if pd.isna(observation) else 1
-            data = Sequences.of([[[observation] * width]])
-        else:
-            data = Sequences.of([[observation]])
-        logs: Any = 0
-        if not data.gaps.all():
-            emission = self._model.emission
-            values = emission.encode(data)
-            logs = np.array([emission.log_density(p.params, values)[:, 0] for p in self._points])
-        joint = self._predicted + logs
-        totals = logsumexp(joint, axis=1, keepdims=True)
-        if not np.isfinite(totals).all():
-            raise Impossible(
-                f"the observation {observation!r} is impossible under these parameters"
-            )
-        joint -= totals
-        self._predicted = logsumexp(joint[..., None] + self._moves, axis=1)
-        return pd.Series(np.exp(joint).mean(axis=0), self._names)
 
 
 class SequenceFit(StateFit):
