@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -77,21 +77,17 @@ def engine_options(
 ) -> Callable[[Any, Any], Any]:
     """Return a function from a model and data to their default engine, with these changes."""
     from latentzoo.data.checks import check_choice
+    from latentzoo.inference.engines import Engine
 
     options = given(backend=backend, method=method, restarts=restarts, batch_size=batch_size)
     options |= given(draws=draws, warmup=warmup, thin=thin, chains=chains)
-    kinds = {
-        kind.__name__.lower(): kind for kind in (lz.Gibbs, lz.NUTS, lz.VI, lz.EM, lz.MAP, lz.Direct)
-    }
-    check_choice("--engine", engine and engine.lower(), [*kinds, None][: len(kinds) + (not engine)])
+    kinds = {kind.__name__.lower(): kind for kind in get_args(Engine)}
+    if engine is not None:
+        check_choice("--engine", engine := engine.lower(), kinds)
 
     def choose(model: Any, data: Any, strict: bool = True) -> Any:
         usual = lz.Gibbs() if isinstance(data, lz.Shards) else model.default_engine(data)
-        chosen = (
-            usual
-            if engine is None or isinstance(usual, kinds[engine.lower()])
-            else kinds[engine.lower()]()
-        )
+        chosen = usual if engine is None or isinstance(usual, kinds[engine]) else kinds[engine]()
         own = options.keys() & {field.name for field in dataclasses.fields(chosen)}
         if strict and (unused := options.keys() - own):
             name = type(chosen).__name__.lower()

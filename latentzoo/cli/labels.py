@@ -6,14 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import latentzoo as lz
-from latentzoo.cli.common import (
-    Columns,
-    Encoding,
-    engine_options,
-    given,
-    option,
-    with_options,
-)
+from latentzoo.cli.common import Columns, Encoding, engine_options, given, option, with_options
 from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.reading import table_options, table_part
 

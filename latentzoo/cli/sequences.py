@@ -1,6 +1,5 @@
 """The commands' work on sequence models and mixtures."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,13 +7,7 @@ import typer
 
 import latentzoo as lz
 from latentzoo.cli import labels
-from latentzoo.cli.common import (
-    Columns,
-    engine_options,
-    given,
-    option,
-    with_options,
-)
+from latentzoo.cli.common import Columns, engine_options, given, option, with_options
 from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.reading import column_options, table_options
 
@@ -28,9 +21,7 @@ Emission = Annotated[
 
 
 def _family(emission: str | None, covariance: str | None, data: Any) -> Any:
-    if (
-        data.symbols is not None and data.features is None
-    ):  # tagged words, FASTA or lines of symbols
+    if data.symbols is not None and data.features is None:  # tagged words, FASTA or lines
         emission = emission or "categorical"
     if covariance is not None and emission not in (None, "gaussian"):
         raise ValueError("--covariance applies only to Gaussian emissions")
@@ -66,16 +57,7 @@ def fit_hmm(
     model = lz.HMM(
         size if states is None else states, _family(emission, covariance, data), **options
     )
-
-    def with_prior(model: Any, data: Any) -> Any:  # maximum likelihood would ignore --sticky
-        chosen = engine(model, data)
-        return (
-            dataclasses.replace(chosen, map=True)
-            if sticky and isinstance(chosen, lz.EM)
-            else chosen
-        )
-
-    fit(model, data, with_prior)
+    fit(model, data, engine)
 
 
 @with_options(fit=fit_options, engine=engine_options, columns=column_options)

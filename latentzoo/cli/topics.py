@@ -8,14 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import latentzoo as lz
-from latentzoo.cli.common import (
-    Scheduler,
-    Seed,
-    cluster,
-    engine_options,
-    option,
-    with_options,
-)
+from latentzoo.cli.common import Scheduler, Seed, cluster, engine_options, option, with_options
 from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.output import Destination, Json, print_report
 from latentzoo.cli.reading import CorpusPath, read_documents, reading_options

@@ -25,7 +25,9 @@ def connect(address: str) -> Any:
 
 @contextmanager
 def _configured(options: dict[str, str]) -> Iterator[None]:
-    with _lock, sys.modules["dask"].config.set(options):
+    import dask
+
+    with _lock, dask.config.set(options):
         yield
 
 

@@ -278,6 +278,17 @@ def _listed(data: Any) -> Any:
     return data
 
 
+def _refuse_stray_words(name: str, levels: np.ndarray) -> None:
+    """One cell such as "n/a" would turn a column of measurements into an indicator for each."""
+    numbers = pd.to_numeric(levels.astype(object), errors="coerce").astype(float)
+    words, good = levels[np.isnan(numbers)], numbers[~np.isnan(numbers)]
+    if len(words) and len(good) > 2 * len(words) + 2 and (good != good.round()).any():
+        raise ValueError(
+            f"the column {name!r} has {str(words[0])!r} among its numbers; correct it, or if "
+            'they are all codes convert the column with astype("category")'
+        )
+
+
 def _from_table(frame: pd.DataFrame, like: Examples | None) -> Examples:
     """Keep columns of numbers, and make indicators of the others, or of those that `like` did."""
     frame = frame.set_axis(coding.as_symbols("column names", map(str, frame.columns)), axis=1)
@@ -300,6 +311,8 @@ def _from_table(frame: pd.DataFrame, like: Examples | None) -> Examples:
             frame[name].map(coding.plain, na_action="ignore").astype(object)
         )
         levels, order = np.unique([str(coding.plain(x)) for x in found], return_inverse=True)
+        if like is None and not isinstance(frame[name].dtype, pd.CategoricalDtype):
+            _refuse_stray_words(name, levels)
         rows = np.flatnonzero(codes >= 0)
         cells = np.ones(len(rows)), (rows, order[codes[rows]])
         parts.append(sparse.csr_array(cells, shape=(len(frame), len(levels))))

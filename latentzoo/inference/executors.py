@@ -76,9 +76,10 @@ def results(futures: Sequence[Future], title: str, unit: str, progress: bool | N
     try:
         with monitor(title, len(futures), unit, progress) as watch:
             for future in futures:
-                while not wait([future], TURN_SECONDS).done:
-                    if watch.interrupted:
-                        raise KeyboardInterrupt
+                while not (watch.interrupted or wait([future], TURN_SECONDS).done):
+                    pass
+                if watch.interrupted:
+                    raise KeyboardInterrupt
                 future.result()
                 watch.bar.update()
     finally:

@@ -12,8 +12,7 @@ from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import EM, MAP, NUTS, Gibbs
 from latentzoo.inference.chains import stack
 from latentzoo.inference.engines import check_supported
-from latentzoo.inference.executors import workers
-from latentzoo.inference.monitor import monitor
+from latentzoo.inference.executors import results, workers
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.bands import ecdf_band
 from latentzoo.validation.differences import Names, index_of, name_of
@@ -92,6 +91,13 @@ def _replicate(
     return _Replicate(truth[0], values, names, bool(fit.divergences))
 
 
+def _attempt(*arguments: Any) -> _Replicate | str:
+    try:
+        return _replicate(*arguments)
+    except Exception as error:  # the report lists it
+        return f"{type(error).__name__}: {error}"
+
+
 def calibrate(
     model: Any,
     engine: Any = None,
@@ -137,22 +143,11 @@ def calibrate(
     # Only NumPyro's NUTS spends most of a small fit outside Python, where threads can help.
     threads = None if isinstance(engine, NUTS) and engine.backend == "numpyro" else 1
     seeds = zip(case_seeds(seed, count), case_seeds(seed, count, 1), strict=True)
-    done: dict[int, _Replicate] = {}
-    failures: dict[int, str] = {}
-    with (
-        monitor("Calibration", count, "replicate", progress) as watch,
-        workers(executor, model, threads) as pool,
-    ):
-        futures = [pool.submit(_replicate, _one_chain(engine), shape, pair) for pair in seeds]
-        for number, future in enumerate(futures):
-            if error := future.exception():
-                failures[number] = f"{type(error).__name__}: {error}"
-            else:
-                done[number] = future.result()
-            watch.bar.update()
-            if watch.interrupted:
-                list(map(type(future).cancel, futures))
-                raise KeyboardInterrupt
+    with workers(executor, model, threads) as pool:
+        futures = [pool.submit(_attempt, _one_chain(engine), shape, pair) for pair in seeds]
+        found = dict(enumerate(results(futures, "Calibration", "replicate", progress)))
+    failures = {number: one for number, one in found.items() if isinstance(one, str)}
+    done = {number: one for number, one in found.items() if number not in failures}
     return _judge(done, failures, level, np.random.default_rng(seed))
 
 
@@ -206,26 +201,22 @@ def _judge(
         reason = "The draws are too few, or too correlated, to be ranked. Use a longer chain."
     elif table["outside"].any():
         worst = table.loc[quantity := table["excess"].idxmax()]
-        verdict, reason = (
-            "miscalibrated",
-            (
-                f"The ranks of {table['outside'].sum():,} of {len(table):,} quantities are not "
-                f"uniform. The worst is {name_of(quantity)}, with a mean rank of "
-                f"{worst['mean_rank']:.2f} and "
-                f"{worst['coverage']:.0%} of its ranks in the central half; both should be a half."
-            ),
+        verdict = "miscalibrated"
+        reason = (
+            f"The ranks of {table['outside'].sum():,} of {len(table):,} quantities are not "
+            f"uniform. The worst is {name_of(quantity)}, with a mean rank of "
+            f"{worst['mean_rank']:.2f} and "
+            f"{worst['coverage']:.0%} of its ranks in the central half; both should be a half."
         )
     elif failures:
         reason = "The other replicates look calibrated, but failures are seldom a fair sample."
     else:
-        verdict, reason = (
-            "calibrated",
-            (
-                f"Over {count:,} replicates, the ranks of {len(table):,} quantities among "
-                f"{size - 1} "
-                f"draws are uniform, at level {100 * level:.2g}% over all of them. An ECDF that "
-                f"strayed by {(upper - expected).max() / count:.2f} would have counted."
-            ),
+        verdict = "calibrated"
+        reason = (
+            f"Over {count:,} replicates, the ranks of {len(table):,} quantities among "
+            f"{size - 1} "
+            f"draws are uniform, at level {100 * level:.2g}% over all of them. An ECDF that "
+            f"strayed by {(upper - expected).max() / count:.2f} would have counted."
         )
     if diverged := sum(one.diverged for one in done.values()):
         reason += f" NUTS diverged in {diverged:,} replicates, which are among those ranked."

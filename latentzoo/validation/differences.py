@@ -101,13 +101,11 @@ def compare_draws(
     verdict = "inconclusive"
     if not unsettled and table["differs"].any():
         errors = table.loc[table["differs"], ["z_mean", "z_spread"]].abs().max(axis=1)
-        verdict, reason = (
-            "disagree",
-            (
-                f"{len(errors):,} of {count:,} quantities differ by more than Monte Carlo error "
-                f"allows. The worst is {name_of(errors.idxmax())}, "
-                f"by {errors.max():.1f} standard errors."
-            ),
+        verdict = "disagree"
+        reason = (
+            f"{len(errors):,} of {count:,} quantities differ by more than Monte Carlo error "
+            f"allows. The worst is {name_of(errors.idxmax())}, "
+            f"by {errors.max():.1f} standard errors."
         )
     elif table.empty or table["ess"].isna().any():
         reason = "There are too few draws to measure Monte Carlo error."
@@ -118,13 +116,11 @@ def compare_draws(
             f"most {MAX_RHAT} and at least {MIN_ESS}).{' Take more draws.' * (not unsettled)}"
         ).strip()
     elif not (reason := unsettled or doubt):
-        verdict, reason = (
-            "agree",
-            (
-                f"The means and spreads of {count:,} quantities match within Monte Carlo error, at "
-                f"level {100 * level:.2g}% over all of them. A difference of {resolution:.2f} "
-                "standard deviations in any mean would have counted."
-            ),
+        verdict = "agree"
+        reason = (
+            f"The means and spreads of {count:,} quantities match within Monte Carlo error, at "
+            f"level {100 * level:.2g}% over all of them. A difference of {resolution:.2f} "
+            "standard deviations in any mean would have counted."
         )
     return Comparison(verdict, reason, table, resolution)
 

@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from latentzoo.inference.chains import (
-    Chain,
-    Options,
-    chain_key,
-)
-from latentzoo.inference.protocols import (
-    Arrays,
-    Declared,
-)
+from latentzoo.inference.chains import Chain, Options, chain_key
+from latentzoo.inference.protocols import Arrays, Declared
 from latentzoo.inference.relabel import align_draws
 
 BACKENDS = ("numpyro", "pymc")

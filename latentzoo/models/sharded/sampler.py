@@ -25,9 +25,10 @@ from latentzoo.models.dirichlet import Urns
 from latentzoo.models.hdp.samplers import DirectSampler
 from latentzoo.models.sharded import tasks
 from latentzoo.models.topics.means import RunningMeans
+from latentzoo.models.topics.model import USUAL_ROOM
 from latentzoo.models.topics.sampler import CollapsedSampler, State
 
-_FAN_IN, _USUAL_ROOM = 8, 256
+_FAN_IN = 8
 STORE_INTERVAL = 50  # the most sweeps that the loss of a worker can cost
 
 
@@ -49,7 +50,7 @@ class ShardedSampler(CollapsedSampler):
         self._shards, self._client, self._corpora = shards, shards.client, shards.corpora
         self._homes = shards.homes()
         self._fixed = np.vstack(np.unique(self._seeds, axis=1, return_counts=True), dtype=np.int32)
-        size = model.most_topics if getattr(model, "max_topics", True) else _USUAL_ROOM
+        size = len(model.topic_groups()) or USUAL_ROOM
         self.snapshot_bytes = 4 * self._vocab_size * size
 
     def _each(self, function: Any, *futures: Sequence[Any]) -> list[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,10 @@ class Tally:
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in self.words.counts)
+
+
+_stored: WeakValueDictionary[Path, Part] = WeakValueDictionary()
+"""The parts that this worker has written and still holds, so that it need not read them back."""
 
 
 def _matrix(counts: Counts, size: int) -> sparse.csr_array:
@@ -130,10 +135,13 @@ def store(path: Path, part: Part, blocks: Blocks) -> None:
     path.parent.mkdir(exist_ok=True)
     with writing(path, overwrite=True) as file:
         np.savez(file, topics=topics, sums=part.sums)
+    _stored[path] = part
 
 
 def restore(path: Path, size: int, blocks: Blocks, corpus: Corpus) -> Part:
     """Read what `store` wrote."""
+    if (part := _stored.pop(path, None)) is not None:
+        return part
     with np.load(path, allow_pickle=False) as arrays:
         topics, sums = arrays["topics"], arrays["sums"]
     if (

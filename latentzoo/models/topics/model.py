@@ -31,7 +31,7 @@ from latentzoo.models.topics.heldout import Bags
 from latentzoo.models.topics.sampler import SMALL_CORPUS
 
 MAX_TOPICS = 10_000
-_USUAL_ROOM = 256  # for topics, in a sampler that makes its own
+USUAL_ROOM = 256  # for topics, in a sampler that makes its own
 _PROBE_DOCS, _PROBE_WORDS = 8, 16
 
 
@@ -230,7 +230,7 @@ class TopicModel(Model[TopicFit]):
             table, tempered = 8 * items * self.most_topics, getattr(engine, "tempered", False)
             tables = 4.5 if tempered else 3 if hasattr(engine, "restarts") else 5
             return Footprint((105 if tempered else 50) * tokens, each_worker=tables * table)
-        size = len(self.topic_groups()) or _USUAL_ROOM
+        size = len(self.topic_groups()) or USUAL_ROOM
         drawn = 20 * len(data.vocabulary) * size * (engine.method == "partial")
         snapshots = held_bytes(engine.draws, tokens * (1 + (self.most_topics > 256)))
         own = 8 * (tokens + items * size) + snapshots

@@ -162,3 +162,10 @@ def test_a_large_sparse_product_and_its_gradient():
         product, back = jax.vjp(jax.jit(multiplier(matrix)), coef)
         np.testing.assert_allclose(product, matrix @ coef, atol=1e-10)
         np.testing.assert_allclose(back(slopes)[0], matrix.T @ slopes, atol=1e-10)
+
+
+def test_a_stray_word_does_not_turn_measurements_into_categories():
+    table = pd.DataFrame({"size": [*map(str, X[1:, 0]), "#DIV/0!"]})
+    with pytest.raises(ValueError, match="'size' has '#DIV/0!' among its numbers"):
+        lz.MaxEnt().fit(table, y=Y)
+    assert len(lz.Examples.of(table.astype("category")).features) == len(X)
