@@ -409,6 +409,11 @@ class Corpus(Displayed):
         return self._matcher.positions(words)
 
     @cached_property
+    def word_index(self) -> pd.Index:
+        """The vocabulary as a pandas index."""
+        return pd.Index(self.vocabulary)
+
+    @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(self.vocabulary, self.preparation, self._absent)
 

@@ -22,16 +22,14 @@ from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import NO_DATA, Draws
 from latentzoo.inference.engines import EM, MAP, VI, Direct, Engine, Gibbs, Given
-from latentzoo.inference.protocols import Arrays, sizes
-from latentzoo.inference.relabel import align_chains, match, reorder
+from latentzoo.inference.modes import MINOR, is_one_mode, overlaps
+from latentzoo.inference.protocols import Arrays, fixed_values, sizes
+from latentzoo.inference.relabel import align_chains, reorder
 from latentzoo.inference.running import begin_checkpoint, run
+from latentzoo.inference.sharing import stripped
 from latentzoo.inference.tidy import long_table
 from latentzoo.inference.trust import describe
 
-_INTERVAL_DRAWS = 1000
-_KEPT_STATE = ("history", "restarts", "elbo", "temperature", "stick_order")  # not about the data
-SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
-MINOR = 0.01  # the share of the data below which a label that may go unused is not judged
 _MOST_HANDED_OVER = 10_000  # numbers in a draw
 
 
@@ -134,51 +132,31 @@ class Fit(Displayed):
 
     def _stripped(self, kind: type, outline: Any, summaries: Arrays) -> Any:
         """Return a fit whose chains hold only what describes the data as a whole."""
-        names = [
-            n for n, dims in self.model.variables.items() if set(dims).isdisjoint(self._private)
-        ]
-
-        def only(arrays: Arrays, kept: Sequence[str]) -> Arrays:
-            return {name: array for name, array in arrays.items() if name in kept}
-
-        chains = [
-            Chain(
-                only(chain.trace, names),
-                chain.stats,
-                only(chain.means, names),
-                state=only(chain.state, _KEPT_STATE),
-                sweeps=chain.sweeps,
-            )
-            for chain in self.chains
-        ]
+        chains = [stripped(chain, self.model, self._private) for chain in self.chains]
         run = outline, self.engine, self.seed, chains, self.ended
         return kind(self.model, *run, orders=self.orders, summaries=summaries)
 
     def chain_means(self, chain: int) -> Arrays:
         """Return one chain's posterior means, aligned, with the fixed hyperparameters."""
-        fixed = {name: array.values for name, array in self.model.constants().items()}
-        return fixed | reorder(self.model, self._means[chain], self.orders[chain])
+        return self._fixed | reorder(self.model, self._means[chain], self.orders[chain])
+
+    @cached_property
+    def _fixed(self) -> Arrays:
+        return fixed_values(self.model)
 
     @cached_property
     def _shown(self) -> slice:
         """The labels that results show. The others are unused."""
         return slice(None)
 
+    def _overlaps(self, across_groups: bool) -> np.ndarray:
+        others = (self.chain_means(n) for n in range(len(self.chains)) if n != self.best_chain)
+        best = self.chain_means(self.best_chain)
+        return overlaps(self.model, best, others, across_groups=across_groups)
+
     @cached_property
     def _agreement(self) -> np.ndarray:
-        return self._overlaps(self.model.labels.groups)
-
-    def _overlaps(self, groups: np.ndarray) -> np.ndarray:
-        """Match each other chain to the best within `groups`. Returns (chain, label) overlaps."""
-        labels, best = self.model.labels, self.chain_means(self.best_chain)
-        overlaps = np.empty((len(self.chains) - 1, len(groups)))
-        others = (n for n in range(len(self.chains)) if n != self.best_chain)
-        for overlap, other in zip(overlaps, map(self.chain_means, others), strict=True):
-            if not np.array_equal(groups, labels.groups):
-                order = match(labels.signature(other)[None], labels.signature(best), groups)[0]
-                other = reorder(self.model, other, order)
-            overlap[:] = labels.overlap(best, other)
-        return overlaps
+        return self._overlaps(False)
 
     @cached_property
     def stability(self) -> pd.Series:
@@ -188,18 +166,10 @@ class Fit(Displayed):
         topic counts as found even under a number that the prior sets apart.
         """
         labels = self.model.labels
-        overlaps = self._overlaps(0 * labels.groups) if labels.groups.any() else self._agreement
+        found = self._overlaps(True) if labels.groups.any() else self._agreement
         index = pd.RangeIndex(len(labels.groups), name=labels.dim)
-        mean = overlaps.mean(axis=0) if len(overlaps) else np.nan
+        mean = found.mean(axis=0) if len(found) else np.nan
         return pd.Series(mean, index, name="stability").iloc[self._shown]
-
-    def _is_one_mode(self) -> bool:
-        """Where labels come and go within one mode, chains may differ in the minor ones."""
-        if (name := self.model.labels.shares) is None:
-            return bool((self._agreement >= SAME_MODE).all())
-        shares = self.chain_means(self.best_chain)[name]
-        overlaps = np.column_stack([self._agreement[:, shares >= MINOR], self._agreement @ shares])
-        return bool((overlaps >= SAME_MODE).all())
 
     def _count_labels(self, min_share: float) -> pd.Series:
         """Return the posterior probability of each number of labels that hold over a share."""
@@ -213,7 +183,8 @@ class Fit(Displayed):
     @cached_property
     def summarised_chains(self) -> list[int]:
         """The chains behind `params`: all if they found one mode, or else only the best."""
-        return list(range(len(self.chains))) if self._is_one_mode() else [self.best_chain]
+        is_one = is_one_mode(self.model.labels, self.chain_means(self.best_chain), self._agreement)
+        return list(range(len(self.chains))) if is_one else [self.best_chain]
 
     @cached_property
     def params(self) -> xr.Dataset:
@@ -243,10 +214,14 @@ class Fit(Displayed):
 
     def interval_draws(self, name: str, size: int, **select: xr.DataArray) -> xr.DataArray:
         """Return draws of `size` numbers from the chains behind `params`, enough for intervals."""
-        enough, chains = min(_INTERVAL_DRAWS, 2**24 // size + 1), self.summarised_chains
+        return self._some_draws([name], select, size, 2**24)[name]
+
+    def _some_draws(self, names: list[str], select: Any, size: int, budget: int) -> xr.Dataset:
+        """Return 1,000 draws of `size` numbers, or about `budget` numbers if that is fewer."""
+        enough, chains = min(1000, budget // size + 1), self.summarised_chains
         most = max(1, 2**24 // (size * len(chains)))
-        draws = self.draws.get([name], select, chains=chains, min_draws=enough, max_draws=most)
-        return self._only_shown(draws)[name]
+        draws = self.draws.get(names, select, chains=chains, min_draws=enough, max_draws=most)
+        return self._only_shown(draws)
 
     def tidy(self, name: str, *, prob: float | None = None) -> pd.DataFrame:
         """Return one of `params` as a long table, with a row for each number.
@@ -288,6 +263,8 @@ class Fit(Displayed):
         traces = self._diagnosed()
         if "lp" in self.sample_stats:
             traces["lp"] = self.sample_stats["lp"]
+        if not traces.data_vars:
+            raise ValueError(f"a fit of {type(self.model).__name__} has no draws to diagnose")
         values, names = diagnostics.flatten(traces)
         moving = diagnostics.varies(values)
         values = values[..., moving]

@@ -210,6 +210,11 @@ def lacking(model: Any, protocol: type) -> list[str]:
     return sorted(names - set(dir(model)))
 
 
+def fixed_values(model: Model) -> Arrays:
+    """Return the model's `constants` as plain arrays."""
+    return {str(name): array.values for name, array in model.constants().items()}
+
+
 def sizes(model: Model, data: Any) -> dict[str, int]:
     """Return how many numbers each parameter holds."""
     coords = model.coords(data)

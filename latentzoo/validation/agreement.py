@@ -10,7 +10,7 @@ import xarray as xr
 from latentzoo.data.checks import check_probability
 from latentzoo.inference import EM, MAP, NUTS, VI, Fit, Gibbs
 from latentzoo.inference.diagnostics import flatten, rhat, varies
-from latentzoo.inference.fit import MINOR
+from latentzoo.inference.modes import MINOR
 from latentzoo.inference.relabel import align_draws
 from latentzoo.validation import external
 from latentzoo.validation.differences import Comparison, compare_draws

@@ -10,7 +10,7 @@ import xarray as xr
 
 from latentzoo.data.checks import whole_number
 from latentzoo.inference import Fit
-from latentzoo.inference.fit import MINOR
+from latentzoo.inference.modes import MINOR
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.protocols import Checkable, need

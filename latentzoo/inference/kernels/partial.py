@@ -31,6 +31,7 @@ from latentzoo.inference.kernels.threads import each
 from latentzoo.inference.kernels.topic_lists import (
     Counts,
     Room,
+    frequency_ranks,
     joined,
     sweep_order,
     tally,
@@ -134,8 +135,8 @@ class Blocks:
         fixed: np.ndarray,
     ) -> None:
         self._num_tokens, self._num_topics, self._fixed = len(words), num_topics, fixed[1]
-        ranks = np.argsort(np.argsort(-np.bincount(words, minlength=vocab_size), kind="stable"))
-        order, self._places = sweep_order(ranks.astype(np.int32)[words], offsets, vocab_size)
+        ranks = frequency_ranks(np.bincount(words, minlength=vocab_size))[1]
+        order, self._places = sweep_order(ranks[words], offsets, vocab_size)
         words = np.concatenate([words[order], fixed[0]], dtype=np.int32)
         if vocab_size * (num_topics + 4) >= 2**30:
             raise ValueError("method 'partial' holds every word in every topic, up to a billion")

@@ -129,6 +129,30 @@ def _pass(rule: Rule, cells: Any, *rest: Array) -> Any:
 compiled_pass = Compiled(_pass, static_argnums=(0,))
 
 
+class Update(NamedTuple):
+    """How a pass treats each document.
+
+    Its weights are ``rule(counts + prior, number)``. Its counts are updated `rounds` times, or
+    until they move by no more than `tolerance` in all.
+    """
+
+    rule: Rule = plain
+    number: float = 1.0
+    prior: Any = ()
+    rounds: int = 1
+    tolerance: float = 0.0
+
+    def packed(self, width: int, num_docs: int) -> np.ndarray:
+        """Return the padded prior, the other numbers and `num_docs`, as one argument."""
+        numbers = np.zeros(width + 4)
+        numbers[: len(self.prior)] = self.prior
+        numbers[-4:] = self.number, self.rounds, self.tolerance, num_docs
+        return numbers
+
+
+ONCE = Update()
+
+
 class Shares(NamedTuple):
     """The expected counts."""
 
@@ -151,24 +175,10 @@ class Cells:
         return vars(self) | {"_arrays": jax.device_get(self._arrays)}
 
     def share(
-        self,
-        left: np.ndarray,
-        right: np.ndarray,
-        *,
-        rule: Rule = plain,
-        number: float = 1.0,
-        prior: Any = (),
-        rounds: int = 1,
-        tolerance: float = 0.0,
-        by_word: bool = True,
+        self, left: np.ndarray, right: np.ndarray, update: Update = ONCE, *, by_word: bool = True
     ) -> Shares:
-        """Share out the counts, given a `table` of documents' counts and one of words' weights.
-
-        A document's weights are ``rule(counts + prior, number)``. Its counts are updated `rounds`
-        times, or until they move by no more than `tolerance` in all.
-        """
-        numbers = np.zeros(left.shape[1] + 4)
-        numbers[: len(prior)], numbers[-4:] = prior, (number, rounds, tolerance, self.shape[0])
+        """Share out the counts, given a `table` of documents' counts and one of words' weights."""
+        rule, numbers = update.rule, update.packed(left.shape[1], self.shape[0])
         by_doc, used, ratios, log_total = compiled_pass(rule, self._arrays, left, right, numbers)
         used, sums = left if used is None else np.asarray(used), None
         if by_word:  # SciPy adds to scattered rows in half the time that XLA does

@@ -75,6 +75,12 @@ def width_for(num_topics: int) -> int:
     return max(LANES, 1 << (num_topics - 1).bit_length())
 
 
+def frequency_ranks(frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the words from the commonest down, and each word's place among them."""
+    words = np.argsort(-frequency, kind="stable")
+    return words, np.argsort(words).astype(np.int32)
+
+
 def sweep_order(ranks: np.ndarray, offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Sort each document's tokens by rank. Returns them in that order, and each one's place."""
     numbers = np.arange(len(ranks), dtype=U32)
@@ -116,8 +122,7 @@ class Shelf:
 
         # Frequent words first, in memory and within each document: their lists share cache lines,
         # and neighbouring tokens have lists of like length, which the branch predictor learns.
-        by_frequency = np.argsort(-frequency, kind="stable")
-        rank = np.argsort(by_frequency).astype(np.int32)
+        by_frequency, rank = frequency_ranks(frequency)
         order, places = sweep_order(rank[words], offsets, vocab_size)
 
         # A list begins a sweep with at most a pair a token, and each token appends at most one.

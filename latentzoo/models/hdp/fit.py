@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.inference.chains import Chain
-from latentzoo.inference.fit import MINOR
+from latentzoo.inference.modes import MINOR
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.hdp import sticks
 from latentzoo.models.topics.fit import TopicFit

@@ -104,12 +104,10 @@ class HDP(TopicModel):
         """Topics are matched by their share of each word's tokens, so small ones count little."""
 
         def signature(values: Arrays) -> np.ndarray:
-            sizes = values["topic_weights"] + 0.01 * values.get(
-                "base_weights", 0
-            )  # which tell empties apart
-            return np.sqrt(
-                sizes[..., None].astype(values["topic_word"].dtype) * values["topic_word"]
-            )
+            # The base weights tell empty topics apart.
+            sizes = values["topic_weights"] + 0.01 * values.get("base_weights", 0)
+            topics = values["topic_word"]
+            return np.sqrt(sizes[..., None].astype(topics.dtype) * topics)
 
         return dataclasses.replace(super().labels, signature=signature, shares="topic_weights")
 

@@ -164,10 +164,8 @@ class FranchiseSampler(_Unbounded):
 
     def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
         super().__init__(model, corpus, init)
-        self._interval, self._documents = (
-            1,
-            franchise.Documents.of(corpus.words, corpus.offsets, self._vocab_size),
-        )
+        self._interval = 1
+        self._documents = franchise.Documents.of(corpus.words, corpus.offsets, self._vocab_size)
         self._rows = np.unique(corpus.lengths[corpus.lengths > 0], return_counts=True)
 
     def _start(self, rng: np.random.Generator) -> State:

@@ -106,7 +106,7 @@ class TemperedEM(AspectEM):
     def _step(self, cells: Any, params: Arrays) -> Any:
         exponent = 1 / float(params["temperature"])
         words = shares.weights(shares.power, params["words"], exponent)
-        counts = cells.share(params["docs"], words, rule=shares.power, number=exponent)
+        counts = cells.share(params["docs"], words, shares.Update(shares.power, exponent))
         return params | (super().maximise(params, counts) or {})
 
     def maximise(self, params: Any, score: Any) -> Arrays | None:
@@ -150,15 +150,8 @@ def fold_in(topic_word: np.ndarray, temperature: float, bags: Bags) -> np.ndarra
     """Return new documents' proportions by EM, with the topics fixed."""
     (matrix, used), size = bags.used(), len(topic_word)
     prior = np.full(size, _PSEUDO_TOKENS / size)
-    counts = Cells(matrix).share(
-        table(np.zeros((matrix.shape[0], size))),
-        table(topic_word[:, used].T ** (1 / temperature)),
-        rule=shares.power,
-        number=1 / temperature,
-        prior=prior,
-        rounds=_FOLD_ROUNDS,
-        tolerance=_FOLD_SETTLED,
-        by_word=False,
-    )
+    update = shares.Update(shares.power, 1 / temperature, prior, _FOLD_ROUNDS, _FOLD_SETTLED)
+    docs, words = np.zeros((matrix.shape[0], size)), topic_word[:, used].T ** (1 / temperature)
+    counts = Cells(matrix).share(table(docs), table(words), update, by_word=False)
     totals = counts.by_doc[: matrix.shape[0], :size] + prior
     return totals / totals.sum(axis=1, keepdims=True)

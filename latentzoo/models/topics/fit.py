@@ -18,7 +18,6 @@ from latentzoo.models.topics.heldout import Bags, Score
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_INTERVAL_DRAWS = 1000
 _MOST_PANELS = 40  # ArviZ 1's plot_trace gives each number a panel, and refuses to draw more
 
 
@@ -73,18 +72,9 @@ class TopicFit(TopicTables):
             "doc": xr.DataArray([position], dims="doc"),
             "word": xr.DataArray(words, dims="word"),
         }
-        size, chains = self._all_params.sizes["topic"] * (len(words) + 1), self.summarised_chains
-        draws = self.draws.get(
-            ["doc_topic", "topic_word"],
-            select,
-            chains=chains,
-            min_draws=min(_INTERVAL_DRAWS, 2**22 // size + 1),
-            max_draws=max(1, 2**24 // (size * len(chains))),
-        )
-        rows = np.arange(len(words))
-        each = self._per_draw(
-            self._only_shown(draws), partial(admixture.token_topics, docs=0 * rows, words=rows)
-        )
+        size, rows = self._all_params.sizes["topic"] * (len(words) + 1), np.arange(len(words))
+        draws = self._some_draws(["doc_topic", "topic_word"], select, size, 2**22)
+        each = self._per_draw(draws, partial(admixture.token_topics, docs=0 * rows, words=rows))
         index = pd.Index([self.data.vocabulary[i] for i in tokens], name="word")
         return pd.DataFrame(each.mean(axis=(0, 1))[columns], index, self.stability.index)
 

@@ -75,9 +75,7 @@ class MeanField:
         return shares.weights(geometric, factors, scale=np.maximum(scale, 1e-100))
 
     def _share(self, cells: Any, by_doc: Any, right: Any, alpha: Any, rounds: int) -> Shares:
-        return cells.share(
-            by_doc, right, rule=geometric, prior=alpha, rounds=rounds, tolerance=_SETTLED
-        )
+        return cells.share(by_doc, right, shares.Update(geometric, 1.0, alpha, rounds, _SETTLED))
 
     def expect(self, params: Arrays) -> tuple[float, Shares]:
         """Update the documents' factors and count the words. Returns the bound after that."""

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy.special import xlogy
 
@@ -16,10 +15,10 @@ from latentzoo.data.coding import check_size
 from latentzoo.data.corpus import Corpus, as_corpus
 from latentzoo.inference.chains import row
 from latentzoo.inference.engines import Direct, Engine, Gibbs
-from latentzoo.inference.fit import MINOR
 from latentzoo.inference.kernels.fold_in import fold_in
 from latentzoo.inference.limits import Footprint
-from latentzoo.inference.protocols import Arrays, Labels, Selection
+from latentzoo.inference.modes import MINOR
+from latentzoo.inference.protocols import Arrays, Labels, Selection, fixed_values
 from latentzoo.inference.snapshots import held_bytes
 from latentzoo.models import discrepancies, priors
 from latentzoo.models.base import Model, Simulation, resolve_seed
@@ -45,8 +44,7 @@ def check_corpus(data: Any, *, weights: bool = False) -> Corpus:
 
 def corpus_coords(corpus: Corpus, num_topics: int) -> dict[str, Any]:
     """Return the topic numbers, the vocabulary and the document ids."""
-    words, docs = pd.Index(corpus.vocabulary), pd.Index(corpus.ids)
-    return {"topic": np.arange(num_topics), "word": words, "doc": docs}
+    return {"topic": np.arange(num_topics), "word": corpus.word_index, "doc": corpus.metadata.index}
 
 
 def _overlap(one: Arrays, other: Arrays) -> np.ndarray:
@@ -242,7 +240,7 @@ class TopicModel(Model[TopicFit]):
             draw = conditionals.topic_word(self, data, select.get("word"))
         else:
             draw = conditionals.doc_topic(self, data, select.get("doc"))
-        fixed = {str(name): array.values for name, array in self.constants().items()}
+        fixed = fixed_values(self)
         return lambda values, rng, size: draw(fixed | values, rng, size)
 
     def proportions(self, params: Arrays, bags: Bags) -> np.ndarray:
@@ -253,7 +251,7 @@ class TopicModel(Model[TopicFit]):
         self, data: Corpus, draws: Arrays, rng: np.random.Generator
     ) -> np.ndarray:
         """Return (draw, doc) log probabilities of the words, with `doc_topic` integrated out."""
-        fixed = {str(name): array.values for name, array in self.constants().items()}
+        fixed = fixed_values(self)
         prior = [self.doc_prior(fixed | row(draws, n)) for n in range(len(draws["topic_word"]))]
         return evidence.log_probabilities(data, draws["topic_word"], np.array(prior, float), rng)
 

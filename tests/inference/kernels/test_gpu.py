@@ -38,7 +38,8 @@ def test_the_e_step_is_the_scalar_one(options):
         [shares.table(rng.random((n, 5))) for n in (300, 400)],
     )
     ours, theirs = (
-        kind(matrix).share(*tables, **options) for kind in (gpu_shares.ResidentCells, shares.Cells)
+        kind(matrix).share(*tables, shares.Update(**options))
+        for kind in (gpu_shares.ResidentCells, shares.Cells)
     )
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-10)

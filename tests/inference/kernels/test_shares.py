@@ -25,10 +25,7 @@ def test_shares_are_those_of_the_dense_formula(counts, size, rounds):
     found = shares.Cells(sparse.csr_array(counts)).share(
         shares.table(left),
         shares.table(right),
-        rule=shares.power,
-        number=0.7,
-        prior=prior,
-        rounds=rounds,
+        shares.Update(shares.power, 0.7, prior, rounds),
     )
     for _ in range(rounds):
         weights = (left + prior)[:, None] ** 0.7 * right

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from latentzoo.inference.kernels import gpu
-from latentzoo.inference.kernels.shares import FLOOR, Cells, Rule, Shares, plain
+from latentzoo.inference.kernels.shares import FLOOR, ONCE, Cells, Rule, Shares, Update
 
 _GROUP = 16
 LEAST_CELLS = 200_000  # below this, moving the tables costs more than the CPU's whole step
@@ -54,9 +54,9 @@ def _sums(tree: list[Array], ratios: Array, items: Array, table: Array, height: 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _pass(
-    rule: Rule, by_word: bool, cells: _Matrix, left: Array, right: Array, prior: Array, options: Any
+    rule: Rule, by_word: bool, cells: _Matrix, left: Array, right: Array, numbers: Array
 ) -> Any:
-    number, rounds, tolerance = options
+    prior, (number, rounds, tolerance, _) = numbers[:-4], numbers[-4:]
 
     def totals(weights: Array) -> Array:
         return jnp.maximum((weights[cells.docs] * right[cells.words]).sum(axis=1), FLOOR**2)
@@ -92,22 +92,12 @@ class ResidentCells:
         self._matrix = jax.device_put(_Matrix(*arrays, *trees))
 
     def share(
-        self,
-        left: np.ndarray,
-        right: np.ndarray,
-        *,
-        rule: Rule = plain,
-        number: float = 1.0,
-        prior: Any = (),
-        rounds: int = 1,
-        tolerance: float = 0.0,
-        by_word: bool = True,
+        self, left: np.ndarray, right: np.ndarray, update: Update = ONCE, *, by_word: bool = True
     ) -> Shares:
         """See `Cells.share`."""
-        padded, options = np.zeros(left.shape[1]), (float(number), rounds, float(tolerance))
-        padded[: len(prior)] = prior
+        numbers = update.packed(left.shape[1], self.shape[0])
         with jax.enable_x64(True):
-            results = _pass(rule, by_word, self._matrix, left, right, padded, options)
+            results = _pass(update.rule, by_word, self._matrix, left, right, numbers)
             by_doc, sums, weights, log_total = jax.device_get(results)
         return Shares(by_doc, sums, weights, float(log_total))
 
