@@ -5,6 +5,7 @@ import json
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -170,13 +171,18 @@ class Examples(Displayed):
         """Return loaded examples with your tokeniser, which a file cannot hold, given again."""
         return dataclasses.replace(self, preparation=with_tokenizer(self.preparation, tokenizer))
 
+    @cached_property
+    def _words(self) -> Corpus:
+        """One document of all the features, if they are words, to match new documents to."""
+        size = len(self.features)
+        rest: Any = list(self.features), [0], np.zeros(1, int), self.preparation
+        return Corpus(np.arange(size), np.array([0, size]), *rest)
+
     def encode(self, data: Any) -> "Examples":
         """Return new data with these features, matched by name. Unknown indicators are dropped."""
         if self.kind == "corpus" and not isinstance(data, Examples):
-            size = len(self.features)
-            words: Any = list(self.features), [0], np.zeros(1, int), self.preparation
-            known = Corpus(np.arange(size), np.array([0, size]), *words)
-            return Examples(known.encode(data).to_matrix().astype(float), self.features, self.kind)
+            counts = self._words.encode(data).to_matrix().astype(float)
+            return Examples(counts, self.features, self.kind)
         data = [data] if isinstance(data, Mapping) else data
         if (
             self.kind == "table"

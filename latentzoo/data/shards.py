@@ -156,8 +156,7 @@ def _encode(path: str, fingerprint: int, corpus: Corpus, outline: Corpus) -> Cor
     if _fingerprint(corpus) != fingerprint:
         raise ValueError(f"{path} has changed since it was first read")
     codes = Matcher(outline.vocabulary, outline.preparation).find(corpus.vocabulary)
-    coded = coding.Coded(corpus.words, corpus.offsets, corpus.vocabulary)
-    words, offsets, vocabulary = coding.recode(coded, codes, outline.vocabulary)
+    words, offsets, vocabulary = coding.recode(corpus.coded, codes, outline.vocabulary)
     return dataclasses.replace(corpus, words=words, offsets=offsets, vocabulary=vocabulary)
 
 
@@ -214,16 +213,8 @@ def read_shards(paths: PathLike | Iterable[PathLike], executor: Any, **options: 
     read = _start_reading(client, files, options | functions)
     found = client.gather([task(client, partial(_summarise), future) for future in read])
     outlines = [one.outline for one in found]
-    if (
-        len(
-            {
-                (one.preparation is None, type(word))
-                for one in outlines
-                for word in one.vocabulary[:1]
-            }
-        )
-        > 1
-    ):
+    kinds = {(one.preparation is None, type(x)) for one in outlines for x in one.vocabulary[:1]}
+    if len(kinds) > 1:
         raise ValueError("the shards must be of one kind: all text, or all counts of like words")
     words, usage = _merge(found)
     keep = frequent_words(usage, **pruning) if pruning else np.arange(len(words))

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from functools import singledispatch
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from latentzoo.data import Corpus, Examples, Sequences
 from latentzoo.inference import Fit
-from latentzoo.inference.engines import EM, MAP, NUTS, VI, Direct, Gibbs, Given, supports
+from latentzoo.inference.engines import Engine, Given, supports
 from latentzoo.inference.trust import facts_and_advice
 from latentzoo.models.base import Model, Simulation
 from latentzoo.models.loglinear.fit import ClassifierFit
@@ -92,7 +92,7 @@ def _(simulation: Simulation) -> str:
 def _(model: Model[Any]) -> str:
     summary, _, rest = (inspect.getdoc(type(model)) or "").partition("\n\n")
     story = rest.split("\n---")[0].rpartition("\n\n")[0] if "\n---" in rest else rest
-    engines = [x.__name__ for x in (Gibbs, NUTS, VI, EM, MAP, Direct) if supports(model, x)]
+    engines = [x.__name__ for x in get_args(Engine) if supports(model, x)]
     parts = paragraph(summary.replace("`", "")), facts({"engines": ", ".join(engines)})
     story = story.replace("::", ":").replace("`", "")
     return card(repr(model), *parts, folded("The model", story) if story else Markup(""))

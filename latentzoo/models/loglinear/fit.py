@@ -97,10 +97,7 @@ class ClassifierFit(Fit, ABC):
         return self._like(data, examples, self._mean_probabilities(examples, max_draws))
 
     def _scored(self, data: Any, y: Any, weights: Any, max_draws: int) -> tuple[float, float]:
-        examples, points = (
-            self._labelled(data, y, weights),
-            self._points(max_draws),
-        )
+        examples, points = self._labelled(data, y, weights), self._points(max_draws)
         total = self.model.unit_log_likelihoods(examples, points[0])
         for point in points[1:]:
             total = logsumexp([total, self.model.unit_log_likelihoods(examples, point)], axis=0)

@@ -38,8 +38,8 @@ def _times(matrix: BCSR, transposed: BCSR, coef: Any) -> Any:
 # JAX's own gradient scatters, which takes many times as long.
 _product = jax.custom_vjp(_times)
 _product.defvjp(
-    lambda matrix, transposed, coef: (_times(matrix, transposed, coef), (transposed, matrix)),
-    lambda pair, cotangent: (None, None, _times(*pair, cotangent)),
+    lambda matrix, transposed, coef: (_times(matrix, transposed, coef), (matrix, transposed)),
+    lambda pair, cotangent: (None, None, _times(pair[1], pair[0], cotangent)),
 )
 
 

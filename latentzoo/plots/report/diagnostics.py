@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
-from latentzoo.inference.engines import EM, MAP, NUTS, VI, Gibbs
+from latentzoo.inference.engines import EM, MAP, NUTS, VI, Gibbs, Given
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.trust import facts_and_advice
 from latentzoo.plots.report import charts
 
 
 def summary(fit: Fit) -> dict[str, Any]:
-    """Part the fit's printed form into its labelled facts and its advice."""
-    model, *rest = repr(fit).splitlines()
-    facts = [line.strip().split(":", 1) for line in rest if line.startswith("  ")]
-    advice = " ".join(line for line in rest if not line.startswith("  "))
-    return {"facts": [("model", model), *facts], "advice": advice}
+    """Return the labelled facts and the advice of the fit's printed form."""
+    if isinstance(fit.engine, Given):
+        return {"facts": [("model", repr(fit))], "advice": ""}
+    facts, advice = facts_and_advice(fit)
+    advice = f"{advice} {fit._note()}".strip()
+    return {"facts": [("model", repr(fit.model)), *facts.items()], "advice": advice}
 
 
 def checks(fit: Fit) -> dict[str, Any] | None:
