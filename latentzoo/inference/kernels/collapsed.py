@@ -100,21 +100,22 @@ def _visit(
     def search_list(own: Array, old: Array, stop: Array) -> Any:
         own_weight = weigh(old, get(cells, own + 1))
 
-        def search_block(carry: Any) -> Any:
-            slot, left, _ = carry
-            block, found = get_run(cells, slot, 2 * BLOCK), slot
-            for n in range(BLOCK):
-                left -= weigh(block[2 * n], block[2 * n + 1])
-                # The token's own pair is given back here. Skipping it would compile to a branch.
-                passed = (left >= 0) | ((left >= -own_weight) & (slot + 2 * n >= own))
-                found += 2 * passed.astype(U32)
-            return slot + 2 * BLOCK, left, found
+        def is_passed(slot: Array, left: Array) -> Array:
+            # The token's own pair is given back here. Skipping it would compile to a branch.
+            return (left >= 0) | ((left >= -own_weight) & (slot > own))
 
-        slot = lax.while_loop(
-            lambda c: (c[2] == c[0]) & (c[0] < stop),
-            search_block,
-            search_block((head + 1, target, head)),
-        )[2]
+        def next_block(carry: Any) -> Any:
+            after, weight = add_block((carry[2], F64(0)))
+            return *carry[2:], after, carry[3] - weight
+
+        limit = jnp.where(stop > head + 1 + 2 * BLOCK, stop, 0)  # one block needs no finding
+        first, left, *_ = lax.while_loop(
+            lambda c: (c[2] < limit) & is_passed(*c[2:]), next_block, (head + 1, target) * 2
+        )
+        block, slot = get_run(cells, first, 2 * BLOCK), first
+        for n in range(BLOCK):
+            left -= weigh(block[2 * n], block[2 * n + 1])
+            slot += 2 * is_passed(first + 2 * n + 2, left).astype(U32)
         # A document's last token comes here even if it stays, and "moves" to its own slot.
         slot = jnp.where((slot >= stop) | (target < 0), own, slot)
         return slot, get(cells, slot) & mask
