@@ -9,6 +9,12 @@ UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 """The characters that netCDF cannot hold in a label: NUL, and half of a surrogate pair."""
 
 
+def printable(cell: Any) -> Any:
+    """Replace half of a surrogate pair, as in an emoji cut short, which pandas cannot hold."""
+    is_plain = not isinstance(cell, str) or cell.isascii()
+    return cell if is_plain else cell.encode(errors="replace").decode()
+
+
 def whole_number(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
     """Return `value` as an int, or raise a ValueError that names the option and its range."""
     whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))

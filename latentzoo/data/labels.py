@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import coding
-from latentzoo.data.checks import check_storable
+from latentzoo.data.checks import check_storable, printable
 from latentzoo.data.coding import Word
 
 _TIMES: dict[str, Any] = {
@@ -56,7 +56,7 @@ def match_metadata(metadata: Any, ids: list[Word], source: Any) -> pd.DataFrame 
     if metadata is None:
         return None
     if isinstance(metadata, dict):
-        return pd.DataFrame({name: list(column) for name, column in metadata.items()})
+        return pd.DataFrame({name: [*map(printable, column)] for name, column in metadata.items()})
     if not isinstance(metadata, pd.Series | pd.DataFrame):
         raise ValueError(
             "metadata must be a DataFrame with a row for each document, or a dict of columns, "

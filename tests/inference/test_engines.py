@@ -70,9 +70,17 @@ def test_vi_bounds_the_evidence_from_below(backend):
     states = ({"assignments": np.array(z)} for z in np.ndindex(*[2] * 8))
     evidence = np.logaddexp.reduce([MODEL.collapsed_log_joint(fit.data, z) for z in states])
     last = fit.elbo[-200:]
-    assert last.mean() > fit.elbo[:50].mean() - 4 * last.std() / np.sqrt(50)
     assert last.mean() < evidence - 4 * last.std() / np.sqrt(len(last))
     assert last.mean() > evidence - 3
+
+
+@pytest.mark.parametrize("backend", ["numpyro", "pymc"])
+def test_vi_climbs_from_a_poor_start(backend):
+    engine = lz.VI(backend=backend, draws=1, max_steps=1000)
+    elbo = lz.Unigram(eta=0.5).fit([[0] * 300 + [1] * 9 + [2]], engine, seed=0).elbo
+    first, last = elbo[:20], elbo[-200:]
+    error = last.std() * np.sqrt(1 / len(first) + 1 / len(last))  # were there no climb
+    assert last.mean() - first.mean() > 4 * error
 
 
 def test_vi_says_when_it_ran_out_of_steps(tiny):

@@ -1,3 +1,5 @@
+import json
+
 import h5netcdf
 import pytest
 import xarray as xr
@@ -76,3 +78,12 @@ def test_a_truncated_or_foreign_file_is_refused(saved):
         spoil()
         with pytest.raises(ValueError, match="damaged, or not a saved fit"):
             lz.load(saved)
+
+
+def test_half_an_emoji_stops_nothing(tmp_path):
+    rows = [{"text": "cats purr \ud83d", "title": "cut \ud83d"}, {"text": "bonds", "title": "é"}]
+    (tmp_path / "posts.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    fit = lz.Unigram().fit(lz.read_corpus(tmp_path / "posts.jsonl"))
+    assert fit.top_documents(0)["excerpt"].tolist() == ["cats purr ?", "bonds"]
+    fit.save(tmp_path / "fit.nc")
+    assert lz.load(tmp_path / "fit.nc").data.metadata["title"].tolist() == ["cut ?", "é"]

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import Corpus
-from latentzoo.data.checks import whole_number
+from latentzoo.data.checks import printable, whole_number
 from latentzoo.models.text_fit import TextFit
 from latentzoo.models.topics.coherence import coherence
 
@@ -61,7 +61,8 @@ def about(corpus: Corpus, docs: np.ndarray, **columns: Any) -> pd.DataFrame:
     """Return a row for each of these documents, with these columns and what is known of it."""
     table = {"doc": [corpus.ids[d] for d in docs], **columns, "num_tokens": corpus.lengths[docs]}
     if corpus.texts is not None:
-        table["excerpt"] = [" ".join(corpus.texts[d].split())[:_EXCERPT_LENGTH] for d in docs]
+        starts = (" ".join(corpus.texts[d].split())[:_EXCERPT_LENGTH] for d in docs)
+        table["excerpt"] = [*map(printable, starts)]
     return with_metadata(pd.DataFrame(table), corpus.metadata.iloc[docs])
 
 

@@ -11,6 +11,7 @@ import jinja2
 
 from latentzoo._version import __version__
 from latentzoo.data import Corpus
+from latentzoo.data.checks import printable
 from latentzoo.data.outputs import PathLike, writing
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.trust import STABLE
@@ -126,4 +127,4 @@ def report(
             **parts,
         )
     )
-    return Page(text.encode(errors="replace").decode())  # a text may hold half a surrogate pair
+    return Page(printable(text))
