@@ -127,11 +127,17 @@ class Emission(Registered, ABC):
     def encode(self, data: Sequences) -> np.ndarray:
         """Return checked (step, feature) values, with NaN for gaps."""
         values = data.numbers(self.features)
+        if not self.discrete:
+            values = values.astype(float, copy=False)
+            if (
+                np.einsum("ij,ij->", values, values) < _LARGEST**2
+            ):  # one pass, where there is no gap
+                return values
         low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
         if low < -_LARGEST or high > _LARGEST:
             raise ValueError(f"the value {max(low, high, key=abs)} is too large; use NaN for gaps")
         if not self.discrete:
-            return values.astype(float, copy=False)
+            return values
         odd = values[values % 1 > 0][:1].tolist() if values.dtype.kind == "f" else []
         if wrong := [low] * bool(low < 0) + odd + [high] * bool(high >= 2**53):
             kind = type(self).__name__

@@ -144,7 +144,8 @@ class Gaussian(Emission):
 
     def log_density(self, params: Arrays, values: np.ndarray) -> np.ndarray:
         if self._is_joint:
-            return moments.joint_log_density(params["means"], self._matrices(params), values)
+            matrices = self._grouped(params["covariances"])
+            return moments.joint_log_density(params["means"], matrices, values)
         return moments.independent_log_density(params["means"], self._variances(params), values)
 
     def sample(
@@ -169,7 +170,8 @@ class Gaussian(Emission):
     def _moments(self, values: Any, weights: Any, params: Arrays, rng: Any = None) -> Moments:
         if not self._is_joint:
             return moments.independent_moments(values, weights, self._each["centre"])
-        return moments.joint_moments(values, weights, params["means"], self._matrices(params), rng)
+        matrices = self._grouped(params["covariances"])
+        return moments.joint_moments(values, weights, params["means"], matrices, rng)
 
     def _pooled(self, seen: Moments, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each group's number of observations and its scatter about `means`."""
@@ -177,10 +179,10 @@ class Gaussian(Emission):
         if self._is_joint:
             number = number[:, :1, None]
         squares = shift[:, :, None] * shift[:, None] if self._is_joint else shift**2
-        scatter = seen.scatter + number * squares
-        if (axis := _POOLED.get(self.covariance)) is None:
-            return number, scatter
-        return number.sum(axis, keepdims=True), scatter.sum(axis, keepdims=True)
+        parts = [number, seen.scatter, number * squares]
+        if (axis := _POOLED.get(self.covariance)) is not None:
+            parts = [part.sum(axis, keepdims=True) for part in parts]
+        return parts[0], parts[1] + parts[2]
 
     def estimate(self, values: np.ndarray, weights: np.ndarray, params: Arrays | None) -> Arrays:
         seen = self._moments(values, weights, self._current(params, len(weights)))

@@ -3,11 +3,12 @@
 Rows are taken in chunks that stay in the cache. Those are also too short for BLAS to share a dot
 product among threads, which would make its rounding depend on their number.
 
-With several independent features, all states share one table of squares about a common point, and
-the rest is matrix products. That cancels digits where a mean is many standard deviations from the
-point, so such a feature has its squares taken about each state's own mean.
+With several independent features, or one covariance matrix for all states, the states share one
+table of squares about a common point, and the rest is matrix products. That cancels digits where a
+mean is many standard deviations from the point, so there they are taken about each state's mean.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ class Moments(NamedTuple):
 
     number: np.ndarray  # (state, feature)
     mean: np.ndarray  # (state, feature)
-    scatter: np.ndarray  # about `mean`: (state, feature), or (state, feature, feature)
+    scatter: np.ndarray  # about `mean`: (state, feature), or (state or 1, feature, feature)
 
 
 def _chunks(num_rows: int, width: int) -> list[slice]:
@@ -85,21 +86,31 @@ def independent_log_density(means: Any, variances: Any, values: np.ndarray) -> n
     return logs
 
 
+def _squares(columns: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", columns, columns)
+
+
 def _complete_log_density(means: Any, covariances: Any, values: np.ndarray) -> np.ndarray:
     roots, logs = np.linalg.cholesky(covariances), np.empty((len(means), len(values)))
-    whiteners = np.linalg.inv(roots)
+    whiteners, point = np.linalg.inv(roots), np.add.reduce(means) / len(means)
+    offsets = (means - point) @ whiteners[0].T
+    lengths = _squares(offsets.T)[:, None]
+    is_shared = len(roots) == 1 and lengths.max() < _MOST_CANCELLED * len(point)
     for span in _chunks(*values.shape):
         columns = _columns(values[span])
-        for mean, whiten, own in zip(means, whiteners, logs[:, span], strict=True):
-            white = whiten @ (columns - mean[:, None])
-            np.einsum("ij,ij->j", white, white, out=own)
+        if is_shared:
+            white = whiteners[0] @ (columns - point[:, None])
+            logs[:, span] = _squares(white) + lengths - 2 * offsets @ white
+        else:
+            for k, whiten in zip(range(len(means)), itertools.cycle(whiteners)):
+                logs[k, span] = _squares(whiten @ (columns - means[k, :, None]))
     logs *= -0.5
     logs -= (np.log(roots.diagonal(0, 1, 2)) + 0.5 * _LOG_2PI).sum(axis=1, keepdims=True)
     return logs
 
 
 def joint_log_density(means: Any, covariances: Any, values: np.ndarray) -> np.ndarray:
-    """Return (state, row) log-likelihoods, given (state, feature, feature) covariances."""
+    """Return (state, row) log-likelihoods, given (state or 1, feature, feature) covariances."""
     if not _has_gaps(values):
         return _complete_log_density(means, covariances, values)
     logs = np.empty((len(means), len(values)))
@@ -151,6 +162,35 @@ def independent_moments(values: np.ndarray, weights: np.ndarray, centre: np.ndar
     return found
 
 
+def _scatter(columns: np.ndarray, weights: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of the outer products of (feature, row) values about a point."""
+    total = np.zeros((len(point), len(point)))
+    for span in _chunks(*columns.T.shape):
+        deviations = columns[:, span] - point[:, None]
+        deviations *= np.sqrt(weights[span])
+        total += deviations @ deviations.T
+    return total
+
+
+def _total(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the (state, feature) weighted sums of (feature, row) values."""
+    parts = (weights[:, span] @ columns[:, span].T for span in _chunks(*columns.T.shape))
+    return sum(parts, np.zeros((len(weights), len(columns))))
+
+
+def _complete_moments(values: np.ndarray, weights: np.ndarray, means: Any, tied: bool) -> Moments:
+    columns, number = _columns(values), np.add.reduce(weights, 1, keepdims=True)
+    mean, numbers = _mean(_total(columns, weights), number, means), number.repeat(len(columns), 1)
+    if tied:
+        point = _mean(number.T @ mean, number.sum(), 0)[0]
+        whole = _scatter(columns, weights.sum(axis=0), point)
+        within = whole - _scatter(mean.T, number[:, 0], point)
+        if (whole.diagonal() <= _MOST_CANCELLED * within.diagonal()).all():
+            return Moments(numbers, mean, within[None])
+    each = [_scatter(columns, own, point) for own, point in zip(weights, mean, strict=True)]
+    return Moments(numbers, mean, np.array(each))
+
+
 def joint_moments(
     values: np.ndarray,
     weights: np.ndarray,
@@ -158,12 +198,16 @@ def joint_moments(
     covariances: np.ndarray,
     rng: np.random.Generator | None,
 ) -> Moments:
-    """Return the moments of whole vectors, with gaps averaged over, or if `rng` is given drawn."""
-    partial = [x for x in _patterns(values) if not x[1].all()] if _has_gaps(values) else []
-    number = weights.sum(axis=1, keepdims=True)
-    mean, scatter = np.empty(means.shape), np.zeros(covariances.shape)
-    filled, spans = _columns(values.copy() if partial else values), _chunks(*values.shape)
-    for k, (own, covariance) in enumerate(zip(weights, covariances, strict=True)):
+    """Return the moments of whole vectors, with gaps averaged over, or if `rng` is given drawn.
+
+    Given one covariance matrix for all states, it may return only the sum of their scatters.
+    """
+    if not _has_gaps(values):
+        return _complete_moments(values, weights, means, len(covariances) < len(means))
+    partial = [(rows, seen) for rows, seen in _patterns(values) if not seen.all()]
+    number, filled = weights.sum(axis=1, keepdims=True), _columns(values.copy())
+    mean, scatter = np.empty(means.shape), np.zeros((len(means), *covariances.shape[1:]))
+    for k, (own, covariance) in enumerate(zip(weights, itertools.cycle(covariances))):
         for rows, seen in partial:
             cross = covariance[np.ix_(seen, ~seen)]
             slope = np.linalg.solve(covariance[np.ix_(seen, seen)], cross).T
@@ -174,10 +218,6 @@ def joint_moments(
             else:
                 guess += np.linalg.cholesky(left) @ rng.standard_normal(guess.shape)
             filled[np.ix_(~seen, rows)] = guess
-        total = sum((filled[:, span] @ own[span] for span in spans), np.zeros(len(covariance)))
-        mean[k] = _mean(total, number[k], means[k])
-        for span in spans:
-            deviations = filled[:, span] - mean[k, :, None]
-            deviations *= np.sqrt(own[span])
-            scatter[k] += deviations @ deviations.T
+        mean[k] = _mean(_total(filled, own[None])[0], number[k], means[k])
+        scatter[k] += _scatter(filled, own, mean[k])
     return Moments(np.broadcast_to(number, mean.shape), mean, scatter)

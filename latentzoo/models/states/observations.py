@@ -37,7 +37,7 @@ class Observations:
         self.emission, self.each, self.known = emission, each, known
         self._extra = extra
         gaps = None
-        if each.dtype.kind == "f" and math.isnan(np.minimum.reduce(each, None)):
+        if each.dtype.kind == "f" and math.isnan(np.minimum.reduce(each[:, 0])):
             gaps = np.isnan(each).all(axis=1)
         self.step_gaps = self._gaps = gaps
         self.num_seen = len(each) - (0 if gaps is None else int(gaps.sum()))

@@ -37,3 +37,17 @@ def test_moments_keep_their_digits(problem):
     found = moments.independent_moments(values, weights, np.nanmean(values, axis=0))
     for part, exact in zip(found, (number, mean, scatter), strict=True):
         np.testing.assert_allclose(part, exact, rtol=1e-10)
+
+
+@pytest.mark.parametrize("distance", [3, 1e9])
+def test_a_tied_covariance_keeps_its_digits(distance):
+    rng = np.random.default_rng(0)
+    means, states = distance * rng.normal(size=(3, 4)), rng.integers(3, size=9000)
+    values, weights = means[states] + rng.normal(size=(9000, 4)), np.eye(3)[states].T
+    matrix = np.eye(4) + 0.5
+    exact = [stats.multivariate_normal.logpdf(values - mean, cov=matrix) for mean in means]
+    np.testing.assert_allclose(moments.joint_log_density(means, matrix[None], values), exact, 1e-11)
+    found = moments.joint_moments(values, weights, means, matrix[None], None)
+    deviations = values - found.mean[states]
+    np.testing.assert_allclose(found.mean, weights @ values / weights.sum(axis=1)[:, None], 1e-12)
+    np.testing.assert_allclose(found.scatter.sum(axis=0), deviations.T @ deviations, atol=1e-8)
