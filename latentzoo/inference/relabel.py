@@ -3,6 +3,7 @@
 An *order* lists, for each label to be shown, the label that a draw or chain used for it.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from latentzoo.inference.protocols import Arrays, Model
 
 _MOST_ROUNDS = 20
+_MOST_LOOSENING = 1.1  # of a chain's variance, for the sake of a labelling that all chains share
 
 
 def best_order(affinity: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -65,6 +67,31 @@ def align_draws(model: Model, draws: Arrays, groups: np.ndarray) -> Arrays:
         if (orders == previous).all():
             break
     return reorder(model, draws, orders)
+
+
+def align_traces(model: Model, traces: Sequence[Arrays]) -> list[Arrays]:
+    """Relabel the draws of each chain, against one reference if that suits them all.
+
+    Where labels switch freely, chains that are aligned singly can settle on different ways of
+    dividing one posterior, and then look like different modes.
+    """
+
+    def variance(draws: Arrays) -> float:
+        return model.labels.signature(draws).var(axis=0).sum()
+
+    groups = model.labels.groups
+    singly = [align_draws(model, trace, groups) for trace in traces]
+    pairs = zip(traces, singly, strict=True)
+    if len(traces) == 1 or all(a is b or np.isclose(variance(a), variance(b)) for a, b in pairs):
+        return singly
+    pooled = {name: np.concatenate([own[name] for own in singly]) for name in singly[0]}
+    pooled = align_draws(model, pooled, groups)
+    ends = np.cumsum([0, *(len(next(iter(own.values()))) for own in singly)])
+    jointly = [{name: x[a:b] for name, x in pooled.items()} for a, b in itertools.pairwise(ends)]
+    pairs = zip(jointly, singly, strict=True)
+    return (
+        jointly if all(variance(a) <= _MOST_LOOSENING * variance(b) for a, b in pairs) else singly
+    )
 
 
 def align_chains(model: Model, means: Sequence[Arrays], best: int) -> np.ndarray:

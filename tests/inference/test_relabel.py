@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference.relabel import align_draws, reorder
+from latentzoo.inference.relabel import align_draws, align_traces, reorder
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6))
@@ -25,6 +25,25 @@ def test_switched_draws_are_put_back_in_every_variable(seed, size):
     np.testing.assert_equal(aligned["doc_topic"], draws["doc_topic"][:, :, last])
     np.testing.assert_equal(aligned["alpha"], draws["alpha"][:, last])
     np.testing.assert_equal(aligned["eta"], draws["eta"])
+
+
+def test_chains_of_one_posterior_share_a_labelling_and_other_modes_keep_theirs():
+    rng, model = np.random.default_rng(0), lz.LDA(2)
+
+    def means(traces):
+        aligned = np.array([own["topic_word"].mean(axis=0) for own in align_traces(model, traces)])
+        return np.array([own[np.argsort(own[:, 0])] for own in aligned])
+
+    # With no structure, any direction divides the topics as well, and a chain would pick its own.
+    flat = [{"topic_word": rng.dirichlet(np.full(3, 20), (2000, 2))} for _ in range(4)]
+    error = np.sqrt(2 / 9 / 61 / 2000)
+    assert abs(means(flat) - means(flat).mean(axis=0)).max() < 4 * error
+
+    # Each of these is equally far from both labellings of the other.
+    modes = np.array([[[45, 45, 5, 5], [5, 5, 45, 45]], [[45, 5, 45, 5], [5, 45, 5, 45]]])
+    draws = [rng.gamma(mode, size=(500, 2, 4)) / 100 for mode in modes]
+    switched = [{"topic_word": np.concatenate([x[:250], x[250:, ::-1]])} for x in draws]
+    np.testing.assert_allclose(means(switched), modes[:, ::-1] / 100, atol=4 * 0.07 / np.sqrt(500))
 
 
 def test_gibbs_undoes_switching_within_a_chain():

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentzoo.inference.chains import Chain, Options, chain_key
 from latentzoo.inference.protocols import Arrays, Declared
-from latentzoo.inference.relabel import align_draws
+from latentzoo.inference.relabel import align_traces
 
 BACKENDS = ("numpyro", "pymc")
 
@@ -27,12 +27,10 @@ def first_values(model: Declared, data: Any, chains: int, options: Options) -> l
 
 def complete(model: Any, data: Any, chains: list[Chain], seed: int) -> list[Chain]:
     """Keep the model's own parameters, add those it derives, and undo switching within chains."""
-    completed = []
+    traces = []
     for number, chain in enumerate(chains):
         rng = np.random.default_rng(chain_key(seed, number))
         values = chain.trace | model.derive(data, chain.trace, rng)
-        trace = align_draws(
-            model, {name: values[name] for name in model.variables}, model.labels.groups
-        )
-        completed.append(dataclasses.replace(chain, trace=trace))
-    return completed
+        traces.append({name: values[name] for name in model.variables})
+    pairs = zip(chains, align_traces(model, traces), strict=True)
+    return [dataclasses.replace(chain, trace=trace) for chain, trace in pairs]
