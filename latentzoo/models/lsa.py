@@ -183,11 +183,13 @@ class LSA(TFIDF):
         if size > min(matrix.shape):
             raise ValueError(f"{data!r} has at most {min(matrix.shape):,} components, not {size:,}")
         values, vectors = _decompose(matrix, size)
-        vectors *= np.sign(vectors[np.arange(size), abs(vectors).round(12).argmax(axis=1)])[:, None]
+        for vector in vectors:  # of entries that tie to within rounding, the first counts
+            sizes = abs(vector)
+            vector *= np.sign(vector[np.argmax(sizes > sizes.max() - 1e-12)])
         params = {
             "topic_word": vectors,
             "doc_topic": matrix @ vectors.T,
-            "topic_weights": values**2 / (matrix.data @ matrix.data),
+            "topic_weights": values**2 / np.square(matrix.data).sum(),
             "singular_values": values,
             "idf": idf,
         }

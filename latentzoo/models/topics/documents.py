@@ -35,10 +35,13 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def unit_rows(vectors: Any) -> Any:
-    """Scale the rows of a dense or sparse array to length 1. Rows of zeros stay as they are."""
-    lengths = np.sqrt((vectors * vectors).sum(axis=1))
+    """Scale the rows of a dense or CSR array to length 1. Rows of zeros stay as they are."""
+    lengths = np.sqrt((vectors**2).sum(axis=1))
     scale = 1 / np.where(lengths > 0, lengths, np.inf)
-    return sparse.diags_array(scale) @ vectors
+    if not sparse.issparse(vectors):
+        return scale[:, None] * vectors
+    data = vectors.data * scale.repeat(np.diff(vectors.indptr))
+    return sparse.csr_array((data, vectors.indices, vectors.indptr), vectors.shape)
 
 
 def with_metadata(table: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
