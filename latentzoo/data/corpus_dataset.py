@@ -21,7 +21,7 @@ def to_dataset(corpus: Any) -> xr.Dataset:
         {**arrays, "lengths": ("doc", corpus.lengths), **labels.to_variables(corpus.metadata)},
         coords={
             "doc": pd.Index(corpus.ids or np.zeros(0, int)),
-            "word": pd.Index(corpus.vocabulary),
+            "word": corpus.word_index,
         },
         attrs={
             "preparation": json.dumps(corpus.preparation and corpus.preparation.to_saved()),

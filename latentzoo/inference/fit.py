@@ -183,7 +183,9 @@ class Fit(Displayed):
     @cached_property
     def summarised_chains(self) -> list[int]:
         """The chains behind `params`: all if they found one mode, or else only the best."""
-        is_one = is_one_mode(self.model.labels, self.chain_means(self.best_chain), self._agreement)
+        name = self.model.labels.shares
+        shares = None if name is None else self.chain_means(self.best_chain)[name]
+        is_one = is_one_mode(self._agreement, shares)
         return list(range(len(self.chains))) if is_one else [self.best_chain]
 
     @cached_property

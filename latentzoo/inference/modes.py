@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from latentzoo.inference.protocols import Arrays, Labels, Model
+from latentzoo.inference.protocols import Arrays, Model
 from latentzoo.inference.relabel import match, reorder
 
 SAME_MODE = 0.9  # the overlap that every label needs, in every chain, for chains to be averaged
@@ -27,9 +27,8 @@ def overlaps(
     return np.array(rows, float).reshape(len(rows), len(labels.groups))
 
 
-def is_one_mode(labels: Labels, best: Arrays, found: np.ndarray) -> bool:
-    """Judge `overlaps`. Where labels come and go within a mode, the minor ones may differ."""
-    if labels.shares is not None:
-        shares = best[labels.shares]
+def is_one_mode(found: np.ndarray, shares: np.ndarray | None) -> bool:
+    """Judge `overlaps`. Where labels come and go, those with minor `shares` may differ."""
+    if shares is not None:
         found = np.column_stack([found[:, shares >= MINOR], found @ shares])
     return bool((found >= SAME_MODE).all())

@@ -139,7 +139,7 @@ class TopicFit(TopicTables):
         return self.model.proportions(params, bags)
 
     def _coordinates(self, corpus: Corpus, seed: int) -> np.ndarray:
-        params = {str(name): array.values for name, array in self.params.variables.items()}
+        params = {str(name): self.params.variables[name].values for name in self.params.data_vars}
         return self._proportions(params, Bags.of(corpus, seed))
 
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> np.ndarray:
