@@ -49,6 +49,13 @@ class Sampler(Protocol[State]):
         """Return the state as plain arrays."""
 
 
+class Searching(Protocol):
+    """A sampler that can spend its warm-up looking for a better start than a random one."""
+
+    def with_search(self, warmup: int) -> Sampler:
+        """Return a sampler whose sweeps may be inexact until `warmup`, and are exact from there."""
+
+
 @dataclass(frozen=True)
 class Labels:
     """How a model's topics or states may be renumbered, and how to recognise each."""

@@ -14,6 +14,7 @@ from latentzoo.inference.kernels.topic_lists import Room, width_for
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.dirichlet import Urns, dirichlet_draws, rescale
 from latentzoo.models.hdp import sticks
+from latentzoo.models.topics import search
 from latentzoo.models.topics.sampler import CollapsedSampler, State
 
 _RESIZE_INTERVAL, _MARGIN = 20, 1.25
@@ -23,18 +24,36 @@ _MOST_MOVES, _FIRST_SWEEPS = 24, 100
 class _Unbounded(CollapsedSampler):
     """What both samplers share: topics that come and go."""
 
+    _search_share = 0.5  # the number of topics has yet to settle after it
+
     def _first_size(self, occupied: int) -> int:
         wanted = width_for(max(32, 2 * occupied))
         return self._model.max_topics or min(wanted, self._model.most_topics)
 
+    @property
+    def _usual_size(self) -> int:
+        return min(100, max(4, round(self._corpus.num_tokens**0.5 / 8)), self._model.most_topics)
+
+    @property
+    def _searched_size(self) -> int:
+        return 0 if self._init.keys() & {"topic_word", "num_topics"} else self._usual_size
+
     def _start(self, rng: np.random.Generator) -> State:
-        usual = min(100, max(4, round(self._corpus.num_tokens**0.5 / 8)), self._model.most_topics)
-        occupied = len(self._init.get("topic_word", ())) or int(self._init.get("num_topics", usual))
+        given = len(self._init.get("topic_word", ())) or int(self._init.get("num_topics", 0))
+        occupied = given or self._usual_size
+        return self._occupied(self._first_topics(occupied, rng), occupied, alpha=10, eta=0.01)
+
+    def _searched_state(self, topics: np.ndarray, rng: np.random.Generator) -> State:
+        size = self._usual_size
+        return self._occupied(topics, size, alpha=search.ALPHA * size, eta=search.ETA)
+
+    def _occupied(self, topics: Any, occupied: int, alpha: float, eta: float) -> State:
+        """Return the state in which the tokens have these topics, the first `occupied`."""
         size, one = self._first_size(occupied), np.ones(1)
-        values = self._first_values(alpha=10 * one, gamma=one, eta=0.01 * one)
+        values = self._first_values(alpha=alpha * one, gamma=one, eta=eta * one)
         values["base_weights"] = np.where(np.arange(size) < occupied, 1 / occupied, 1e-12)
         values["stick_order"] = np.arange(size)
-        return self._state(self._first_topics(occupied, rng), size, values)
+        return self._state(topics, size, values)
 
     def _order(self, state: State) -> np.ndarray:
         """Match by counts, not probabilities, so that a tiny topic displaces no large one."""
@@ -173,6 +192,13 @@ class FranchiseSampler(_Unbounded):
         # From random topics, nearly every table would open one of its own.
         if "topic_word" not in self._init:
             super()._sweep(state, int(rng.integers(2**63)), _FIRST_SWEEPS)
+        return self._seated(state)
+
+    def _searched_state(self, topics: np.ndarray, rng: np.random.Generator) -> State:
+        return self._seated(super()._searched_state(topics, rng))
+
+    def _seated(self, state: State) -> State:
+        """Give each document a table for each of its topics."""
         cells = self._corpus.docs.astype(np.int64) * state.size + self._assignments(state)
         _, firsts, tables = np.unique(cells, return_index=True, return_inverse=True)
         docs = self._corpus.docs[firsts]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln, softmax
 
 from latentzoo.data import Corpus
@@ -28,13 +29,24 @@ class ClusterSampler(CollapsedSampler):
 
     def _start(self, rng: np.random.Generator) -> State:
         size, corpus = len(self._groups), self._corpus
+        odds = np.ones((len(corpus), size))
+        if "topic_word" in self._init:
+            logs = log_joints(corpus.to_matrix(), odds[0] / size, self._init["topic_word"])
+            odds = softmax(logs, axis=1)
+        return self._clustered(choose(rng, odds, np.arange(len(corpus))))
+
+    def _searched_state(self, topics: np.ndarray, rng: np.random.Generator) -> State:
+        """Give each document the topic that has most of its tokens."""
+        shape = len(self._corpus), len(self._groups)
+        counts = sparse.csr_array((np.ones(len(topics)), (self._corpus.docs, topics)), shape)
+        return self._clustered(counts.argmax(axis=1))
+
+    def _clustered(self, topics: np.ndarray) -> State:
+        """Return the state in which the documents have these topics."""
+        size, corpus = len(self._groups), self._corpus
         # Long documents seldom move under a sparse prior, so a sampled eta starts high.
         values = self._first_values(alpha=np.ones(size), eta=np.ones(1))
-        values["weights"], odds = np.full(size, 1 / size), np.ones((len(corpus), size))
-        if "topic_word" in self._init:
-            logs = log_joints(corpus.to_matrix(), values["weights"], self._init["topic_word"])
-            odds = softmax(logs, axis=1)
-        topics = choose(rng, odds, np.arange(len(corpus)))
+        values["weights"] = np.full(size, 1 / size)
         values["tables"] = np.bincount(topics[corpus.lengths > 0], minlength=size) * 1.0
         return self._state(topics[corpus.docs], size, values)
 

@@ -16,6 +16,7 @@ from latentzoo.inference.protocols import Arrays, Draw
 from latentzoo.inference.relabel import best_order
 from latentzoo.models.dirichlet import Urns, choose
 from latentzoo.models.priors import Gamma
+from latentzoo.models.topics import search
 from latentzoo.models.topics.means import Lengths, RunningMeans
 
 SMALL_CORPUS = 20_000  # tokens
@@ -49,6 +50,8 @@ class CollapsedSampler:
     This is LDA's sampler. Other models replace `_start`, `_sweep` or `_update`. With `partial`,
     a sweep first draws the topics and then forgets them, so all the rest is as it is without.
     """
+
+    _search_share = 0.85  # of the warm-up; in the rest, hyperparameters settle
 
     def __init__(
         self, model: Any, corpus: Corpus, init: Arrays | None, partial: bool = False
@@ -90,11 +93,7 @@ class CollapsedSampler:
         words = self._corpus.words
         if "topic_word" in self._init:
             return choose(rng, self._init["topic_word"].T + 1e-100, words)
-        topics = rng.integers(size, size=len(words), dtype=np.uint16)
-        if self._seeds.size:
-            seeded = np.isin(words, self._seeds[0])
-            topics[seeded] = choose(rng, self._model.seed_counts(self._corpus).T, words[seeded])
-        return topics
+        return search.random_topics(words, size, self._seeds, rng)
 
     def _first_values(self, **defaults: np.ndarray) -> Arrays:
         """Return the hyperparameters: fixed, or else as `init` has them, or else these defaults."""
@@ -115,6 +114,37 @@ class CollapsedSampler:
         size = len(self._groups)
         values = self._first_values(alpha=np.full(size, 50 / size), eta=np.full(1, 0.01))
         return self._state(self._first_topics(size, rng), size, values)
+
+    @property
+    def _searched_size(self) -> int:
+        """The number of topics that a search should end with, or 0 if `init` leaves it no part."""
+        return 0 if "topic_word" in self._init else len(self._groups)
+
+    def with_search(self, warmup: int) -> Any:
+        """Return the sampler that spends most of this warm-up on a `search.Search`."""
+        if self._searched_size < 2 or warmup < search.LEAST_WARMUP:
+            return self
+        eta = self._first_values(eta=np.full(1, search.ETA))["eta"].item()
+        sweeps = int(self._search_share * warmup)
+        own = search.Search(self._corpus, self._seeds, self._searched_size, eta, sweeps)
+        return search.AfterSearch(own, self)
+
+    def start_from(self, topics: np.ndarray, key: int, sweeps: int) -> State:
+        """Return the state that a search leaves after this many sweeps, given its topics."""
+        state = self._searched_state(topics, np.random.default_rng([key, 3, sweeps]))
+        state.sweeps, state.log_joint = sweeps, self._log_joint(state)
+        return state
+
+    def _searched_state(self, topics: np.ndarray, rng: np.random.Generator) -> State:
+        size = len(self._groups)
+        values = self._first_values(alpha=np.full(size, search.ALPHA), eta=np.full(1, search.ETA))
+        if "alpha" not in self._sampled:  # the larger topics take the larger concentrations
+            free = np.setdiff1d(np.arange(size), self._seeds[1])
+            by_size = free[np.argsort(np.bincount(topics, minlength=size)[free], kind="stable")]
+            names = np.arange(size, dtype=np.uint16)
+            names[by_size] = free[np.argsort(values["alpha"][free], kind="stable")]
+            topics = names[topics]
+        return self._state(topics, size, values)
 
     def step(self, state: State, key: int, sweeps: range) -> State:
         """Run the sweeps, and between them update whatever else is sampled."""
