@@ -77,7 +77,7 @@ def engine_options(
 ) -> Callable[[Any, Any], Any]:
     """Return a function from a model and data to their default engine, with these changes."""
     from latentzoo.data.checks import check_choice
-    from latentzoo.inference.engines import Engine
+    from latentzoo.inference.engines import Engine, of_fixed_length
 
     options = given(backend=backend, method=method, restarts=restarts, batch_size=batch_size)
     options |= given(draws=draws, warmup=warmup, thin=thin, chains=chains)
@@ -92,6 +92,7 @@ def engine_options(
         if strict and (unused := options.keys() - own):
             name = type(chosen).__name__.lower()
             raise ValueError(f"--{min(unused).replace('_', '-')} does not apply to --engine {name}")
+        chosen = of_fixed_length(chosen) if "draws" in own else chosen
         return dataclasses.replace(chosen, **{name: options[name] for name in own})
 
     return choose

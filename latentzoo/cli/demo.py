@@ -15,7 +15,7 @@ def demo(seed: Seed = 0, json: Json = False) -> None:
     if not json:
         print(f"Drew {simulation.data!r} from {model!r}.")
     fits = {
-        "Gibbs": model.fit(simulation.data, lz.Gibbs(thin=10), seed=seed),
+        "Gibbs": model.fit(simulation.data, lz.Gibbs(draws=1000, thin=10), seed=seed),
         "NUTS": model.fit(simulation.data, lz.NUTS(), seed=seed),
     }
     recoveries = {name: lz.recover(fit, simulation) for name, fit in fits.items()}

@@ -1,10 +1,12 @@
 """Print a fit of any model."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import latentzoo as lz
 from latentzoo.cli.output import as_json
+from latentzoo.inference.modes import STABLE
 
 _MOST_SHOWN = 30
 
@@ -41,9 +43,12 @@ def _result(fit: Any, count: int) -> dict[str, Any]:
 def _lines(fit: Any, count: int) -> Iterator[str]:
     if hasattr(fit, "topics"):
         yield "\ntopic  weight  stability  words"
-        for topic, weight, stability, words in fit.topics(count).itertuples():
-            shown = f"{stability:.2f}" if len(fit.chains) > 1 else "-"
-            yield f"{topic:5}  {weight:6.1%}  {shown:>9}  {words}"
+        for topic, weight, stability, words, *_ in fit.topics(count).itertuples():
+            shown = "-" if math.isnan(stability) else f"{stability:.2f}"
+            mark = "*" if stability < STABLE else " "
+            yield f"{topic:5}  {weight:6.1%}  {shown:>9}{mark} {words}"
+        if (fit.stability < STABLE).any():
+            yield "* does not recur across chains"
     elif hasattr(fit, "top_features"):
         yield ""
         for label, features in fit.top_features(count).groupby("label", sort=False)["feature"]:

@@ -29,9 +29,15 @@ class Chain:
     kept: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the snapshots' draws
     state: Arrays = field(default_factory=dict)
     sweeps: int = 0
+    has_shared_start: bool = False  # so that its agreement with the others is no evidence
 
     def __len__(self) -> int:
         return len(next(iter(self.trace.values())))
+
+    @property
+    def posterior_means(self) -> Arrays:
+        """The mean of every parameter."""
+        return {name: draws.mean(axis=0) for name, draws in self.trace.items()} | self.means
 
 
 class Schedule(NamedTuple):

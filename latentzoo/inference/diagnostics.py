@@ -1,12 +1,15 @@
 """Convergence measures for a matrix of quantities, by way of ArviZ."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from latentzoo.inference.compat import statistics
 
-MAX_RHAT = 1.05
-MIN_ESS = 100
+TRUSTED_RHAT, ESS_A_CHAIN = 1.01, 100  # for a fit's own verdict, as in ArviZ
+MAX_RHAT, MIN_ESS = 1.05, 100  # for the checks, whose errors allow for the ESS that there is
+MAX_DRIFT = 4  # times the noise of a chain's log joint
 MIN_DRAWS = 8  # a chain must split into two halves that ArviZ accepts
 
 
@@ -48,3 +51,32 @@ def rhat(values: np.ndarray) -> np.ndarray:
 def ess(values: np.ndarray) -> np.ndarray:
     """Return the effective sample size for each quantity's mean; NaN for too few draws."""
     return _measure("ess", values, method="mean")
+
+
+def draws_needed(fit: Any) -> float:
+    """Return about how many draws each of a fit's chains needs for the ESS that it is judged by."""
+    least = fit.diagnostics["ess"].min()
+    return fit.draws.count * ESS_A_CHAIN * len(fit.chains) / least if least > 0 else 0.0
+
+
+def drift(log_joint: np.ndarray) -> float:
+    """Return how far a trace's last tenth lies from its first, in units of its own noise.
+
+    The noise is the spread of the second half about its straight line. A chain that has settled
+    gives under 4, however slowly it mixes.
+
+    >>> noise = np.random.default_rng(0).normal(size=200)
+    >>> drift(noise - 1e6) < 1, drift(noise - 1e6 + np.linspace(0, 10, 200)) > 8
+    (True, True)
+    """
+    size, later = max(2, len(log_joint) // 10), log_joint[len(log_joint) // 2 :]
+    change = abs(log_joint[-size:].mean() - log_joint[:size].mean())
+    steps = np.linspace(-1, 1, len(later))
+    noise = (later - steps * (steps @ (later - later.mean())) / (steps @ steps)).std()
+    return float(change / max(noise, 1e-12 * abs(later.mean()), 1e-300))
+
+
+def is_drifting(fit: Any) -> bool:
+    """Tell whether most chains drift. A user's sampler need not report its log joint."""
+    traces = [chain.stats["lp"] for chain in fit.chains if "lp" in chain.stats]
+    return bool(traces) and np.median([drift(trace) for trace in traces]) > MAX_DRIFT

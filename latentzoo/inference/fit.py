@@ -16,19 +16,19 @@ import xarray as xr
 from latentzoo.data.checks import check_choice, whole_number
 from latentzoo.data.display import Displayed
 from latentzoo.data.outputs import PathLike, check_writable
-from latentzoo.inference import diagnostics, storage
+from latentzoo.inference import diagnostics, intervals, modes, storage
 from latentzoo.inference.chains import Chain, Options, row
 from latentzoo.inference.checkpoints import Checkpoint
 from latentzoo.inference.compat import inference_data
 from latentzoo.inference.draws import NO_DATA, Draws
 from latentzoo.inference.engines import EM, MAP, VI, Direct, Engine, Gibbs, Given
-from latentzoo.inference.modes import MINOR, is_one_mode, overlaps
+from latentzoo.inference.modes import MINOR, Consensus
 from latentzoo.inference.protocols import Arrays, fixed_values, sizes
 from latentzoo.inference.relabel import align_chains, reorder
 from latentzoo.inference.running import begin_checkpoint, run
 from latentzoo.inference.sharing import stripped
 from latentzoo.inference.tidy import long_table
-from latentzoo.inference.trust import describe
+from latentzoo.inference.trust import describe, on_separate_modes
 
 _MOST_HANDED_OVER = 10_000  # numbers in a draw
 
@@ -48,12 +48,15 @@ class Fit(Displayed):
         A sampler that has taken all its draws has "completed"; `converged` judges them.
     best_chain : int
         The chain with the highest mean log joint.
+    consensus : Consensus
+        How the chains' labels line up, and which chains each estimate rests on.
     draws : Draws
-        Posterior draws of any parameter, or of part of one.
+        Every chain's aligned draws of any parameter, or of part of one.
     """
 
     advice = "You can trust this fit: it is the exact posterior."  # if the engine is `Direct`
     stamps: frozenset[str] = frozenset()  # of the files that it was read from or written to
+    stored_params: xr.Dataset | None = None  # as the file that it was read from has them
     _private: ClassVar[tuple[str, ...]] = ()  # dimensions with a place for each item of the data
     _units: ClassVar[tuple[str, ...]] = ()  # that `to_arviz` can give log-likelihoods for
 
@@ -66,22 +69,41 @@ class Fit(Displayed):
         chains: Sequence[Chain],
         ended: str,
         *,
-        orders: np.ndarray | None = None,
+        consensus: Consensus | None = None,
         summaries: Arrays | None = None,
     ) -> None:
         self.model, self.outline, self.engine, self.seed = model, data, engine, seed
         self.has_data, self.summaries = summaries is None, summaries or {}
         self.chains, self.ended = list(chains), ended
-        self._means = [
-            {name: draws.mean(axis=0) for name, draws in chain.trace.items()} | chain.means
-            for chain in chains
-        ]
-        log_joints = [np.mean(chain.stats.get("lp", 0)) for chain in chains]
-        self.best_chain = int(np.argmax(log_joints))
-        self.orders = (
-            align_chains(model, self._means, self.best_chain) if orders is None else orders
-        )
+        self.best_chain = modes.best_chain(chains)
+        self.consensus = self._checked_consensus() if consensus is None else consensus
         self.draws = Draws(model, data, self.chains, self.orders, seed, self.has_data)
+
+    def _checked_consensus(self) -> Consensus:
+        consensus = self._find_consensus()
+        if self.has_shared_start:
+            return dataclasses.replace(consensus, stability=np.nan * consensus.stability)
+        return consensus
+
+    def _find_consensus(self) -> Consensus:
+        """Line the chains up. A label that holds next to no data has no stability to measure."""
+        means, shares = [chain.posterior_means for chain in self.chains], self.model.labels.shares
+        orders = align_chains(self.model, means, self.best_chain)
+        consensus = modes.around_best_chain(self.model, self.chains, orders)
+        if shares is not None:
+            unused = means[self.best_chain][shares][orders[self.best_chain]] < MINOR
+            consensus.stability[unused] = np.nan
+        return consensus
+
+    @property
+    def orders(self) -> np.ndarray:
+        """Each chain's own number for each of the fit's labels."""
+        return self.consensus.orders
+
+    @property
+    def has_shared_start(self) -> bool:
+        """Whether several chains began at one `init`, so that their agreement shows nothing."""
+        return len(self.chains) > 1 and self.chains[0].has_shared_start
 
     @property
     def data(self) -> Any:
@@ -102,7 +124,7 @@ class Fit(Displayed):
     def _with_model(self, model: Any) -> Self:
         run = self.outline, self.engine, self.seed, self.chains, self.ended
         kept = None if self.has_data else self.summaries
-        return type(self)(model, *run, orders=self.orders, summaries=kept)
+        return type(self)(model, *run, consensus=self.consensus, summaries=kept)
 
     def _without_observations(self) -> Any:
         """Return the data with nothing left in them but the names that new data are matched to."""
@@ -134,11 +156,12 @@ class Fit(Displayed):
         """Return a fit whose chains hold only what describes the data as a whole."""
         chains = [stripped(chain, self.model, self._private) for chain in self.chains]
         run = outline, self.engine, self.seed, chains, self.ended
-        return kind(self.model, *run, orders=self.orders, summaries=summaries)
+        return kind(self.model, *run, consensus=self.consensus, summaries=summaries)
 
     def chain_means(self, chain: int) -> Arrays:
         """Return one chain's posterior means, aligned, with the fixed hyperparameters."""
-        return self._fixed | reorder(self.model, self._means[chain], self.orders[chain])
+        own = self.chains[chain].posterior_means
+        return self._fixed | reorder(self.model, own, self.orders[chain])
 
     @cached_property
     def _fixed(self) -> Arrays:
@@ -149,27 +172,16 @@ class Fit(Displayed):
         """The labels that results show. The others are unused."""
         return slice(None)
 
-    def _overlaps(self, across_groups: bool) -> np.ndarray:
-        others = (self.chain_means(n) for n in range(len(self.chains)) if n != self.best_chain)
-        best = self.chain_means(self.best_chain)
-        return overlaps(self.model, best, others, across_groups=across_groups)
-
-    @cached_property
-    def _agreement(self) -> np.ndarray:
-        return self._overlaps(False)
-
     @cached_property
     def stability(self) -> pd.Series:
-        """For each label, its mean overlap with its match in the other chains; NaN for one chain.
+        """For each label, how far the chains' versions of it overlap, from 0 to 1.
 
         For topics the overlap is the probability that two word distributions have in common. A
-        topic counts as found even under a number that the prior sets apart.
+        label recurs if its stability is 0.7 or more. It is NaN for one chain, for chains that
+        shared a start, and for a state that holds next to no data.
         """
-        labels = self.model.labels
-        found = self._overlaps(True) if labels.groups.any() else self._agreement
-        index = pd.RangeIndex(len(labels.groups), name=labels.dim)
-        mean = found.mean(axis=0) if len(found) else np.nan
-        return pd.Series(mean, index, name="stability").iloc[self._shown]
+        index = pd.RangeIndex(self.orders.shape[1], name=self.model.labels.dim)
+        return pd.Series(self.consensus.stability, index, name="stability").iloc[self._shown]
 
     def _count_labels(self, min_share: float) -> pd.Series:
         """Return the posterior probability of each number of labels that hold over a share."""
@@ -180,36 +192,27 @@ class Fit(Displayed):
         each = pd.Series(counts.ravel(), name=f"num_{labels.dim}s")
         return each.value_counts(normalize=True).sort_index().rename("probability")
 
-    @cached_property
+    @property
     def summarised_chains(self) -> list[int]:
-        """The chains behind `params`: all if they found one mode, or else only the best."""
-        name = self.model.labels.shares
-        shares = None if name is None else self.chain_means(self.best_chain)[name]
-        is_one = is_one_mode(self._agreement, shares)
-        return list(range(len(self.chains))) if is_one else [self.best_chain]
+        """The chains behind `params`. `consensus` says which of them are behind each label."""
+        return np.flatnonzero(self.consensus.found.any(axis=1)).tolist()
 
     @cached_property
     def params(self) -> xr.Dataset:
         """Posterior means over `summarised_chains`, with the fixed hyperparameters."""
         return self._only_shown(self._all_params)
 
-    def _only_shown(self, values: xr.Dataset) -> xr.Dataset:
+    def _only_shown(self, values: Any) -> Any:
         return values.isel(
             dict.fromkeys(self.model.labels.dims, self._shown), missing_dims="ignore"
         )
 
+    def _estimates(self) -> Arrays:
+        return self.consensus.mean(self.model, map(self.chain_means, range(len(self.chains))))
+
     @cached_property
     def _all_params(self) -> xr.Dataset:
-        chains = self.summarised_chains
-        total = functools.reduce(
-            lambda a, b: {name: np.add(a[name], b[name], dtype=float) for name in a},
-            map(self.chain_means, chains),
-        )
-        means = {
-            name: (dims, np.divide(total[name], len(chains), dtype=float))
-            for name, dims in self.model.variables.items()
-            if name in total
-        }
+        means = {name: (self.model.variables[name], x) for name, x in self._estimates().items()}
         coords = self.model.coords(self.outline).items()
         shown = {dim: x for dim, x in coords if self.has_data or dim not in self._private}
         return xr.Dataset(means, shown).merge(self.model.constants())
@@ -217,6 +220,16 @@ class Fit(Displayed):
     def interval_draws(self, name: str, size: int, **select: xr.DataArray) -> xr.DataArray:
         """Return draws of `size` numbers from the chains behind `params`, enough for intervals."""
         return self._some_draws([name], select, size, 2**24)[name]
+
+    def quantiles(
+        self, name: str, levels: Sequence[float], size: int, **select: xr.DataArray
+    ) -> np.ndarray:
+        """Return (level, ...) posterior quantiles of the `size` selected numbers of a parameter.
+
+        Every interval that a fit reports comes from here. A point estimate's are NaN.
+        """
+        draws = self.interval_draws(name, size, **select)
+        return intervals.pooled_quantiles(draws.values, levels)
 
     def _some_draws(self, names: list[str], select: Any, size: int, budget: int) -> xr.Dataset:
         """Return 1,000 draws of `size` numbers, or about `budget` numbers if that is fewer."""
@@ -250,7 +263,11 @@ class Fit(Displayed):
         """
         if not self.has_data and name in self.model.variables and name not in self.params:
             raise ValueError(NO_DATA)
-        return long_table(self, name, prob)
+        return self._marked(long_table(self, name, prob))
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add whatever a family says about how far each row of a table can be relied on."""
+        return table
 
     def _diagnosed(self) -> xr.Dataset:
         traces, labels = self.draws.get(self.model.monitored), self.model.labels
@@ -282,7 +299,7 @@ class Fit(Displayed):
 
     @property
     def converged(self) -> bool:
-        """Whether the chains share one mode, with R-hat at most 1.05 and ESS at least 100.
+        """Whether the chains share one mode, with R-hat at most 1.01 and an ESS of 100 a chain.
 
         There must also be no divergences. For an optimiser, whether the objective stopped rising.
         """
@@ -291,11 +308,12 @@ class Fit(Displayed):
         if isinstance(self.engine, Direct | Given):
             return True
         return bool(
-            len(self.summarised_chains) == len(self.chains)
+            self.consensus.is_one_mode
             and self.draws.count >= diagnostics.MIN_DRAWS
             and not self.divergences
-            and (self.diagnostics["r_hat"] <= diagnostics.MAX_RHAT).all()
-            and (self.diagnostics["ess"] >= diagnostics.MIN_ESS).all()
+            and not diagnostics.is_drifting(self)
+            and (self.diagnostics["r_hat"] <= diagnostics.TRUSTED_RHAT).all()
+            and (self.diagnostics["ess"] >= diagnostics.ESS_A_CHAIN * len(self.chains)).all()
         )
 
     @cached_property
@@ -367,10 +385,14 @@ class Fit(Displayed):
             posterior = self.draws.get(names or everything, max_draws=max_draws)
         else:
             posterior = self._headline_draws(max_draws)
-        groups["posterior"] = self._only_shown(posterior).copy(deep=True)
+        groups["posterior"] = self._for_arviz(self._only_shown(posterior).copy(deep=True))
         if self.sample_stats.data_vars:
             groups["sample_stats"] = self.sample_stats.sel(draw=posterior["draw"])
         return inference_data(groups)
+
+    def _for_arviz(self, posterior: xr.Dataset) -> xr.Dataset:
+        """Return the draws as they may be pooled over chains."""
+        return posterior
 
     def _is_small(self) -> bool:
         """Tell whether ArviZ, which takes milliseconds over each number, can be given them all."""
@@ -416,7 +438,8 @@ class Fit(Displayed):
             if not isinstance(engine, Gibbs):
                 raise ValueError(f"only a Gibbs fit can take more draws, not one by {engine!r}")
             taken = engine.schedule.draws_after(max(chain.sweeps for chain in self.chains))
-            engine = dataclasses.replace(engine, draws=taken + whole_number("draws", draws))
+            total = taken + whole_number("draws", draws)
+            engine = dataclasses.replace(engine, draws=total, max_draws=None)
         saving = begin_checkpoint(checkpoint, self.stamps)
         if draws is None and self.ended != "interrupted":
             if saving is not None:
@@ -455,6 +478,14 @@ class Fit(Displayed):
         from latentzoo.plots.report import report
 
         return report(self, corpus, excerpts=excerpts, title=title)
+
+    def _on_differing_chains(self) -> str:
+        """Return the verdict on chains that are in separate modes."""
+        return on_separate_modes(self)
+
+    def _on_slow_chains(self, shortfall: str) -> str:
+        """Return the verdict on independent chains that share a mode but have not converged."""
+        return f"Do not trust the intervals yet: the chains share one mode, but {shortfall}"
 
     def _note(self) -> str:
         """Return anything that a family adds to the description."""

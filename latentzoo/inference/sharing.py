@@ -1,5 +1,6 @@
 """Take out of a chain everything that belongs to one document or observation."""
 
+import dataclasses
 from collections.abc import Collection
 
 from latentzoo.inference.chains import Chain
@@ -17,4 +18,6 @@ def stripped(chain: Chain, model: Model, private: Collection[str]) -> Chain:
     names = [name for name, dims in model.variables.items() if set(dims).isdisjoint(private)]
     trace, means = _only(chain.trace, names), _only(chain.means, names)
     state = _only(chain.state, _KEPT_STATE)
-    return Chain(trace, chain.stats, means, state=state, sweeps=chain.sweeps)
+    return dataclasses.replace(
+        chain, trace=trace, means=means, snapshots={}, kept=chain.kept[:0], state=state
+    )

@@ -13,14 +13,16 @@ import xarray as xr
 
 from latentzoo._version import __version__
 from latentzoo.data.outputs import PathLike, writing
-from latentzoo.inference.chains import Chain
+from latentzoo.inference.chains import Chain, prefixed, unprefixed
 from latentzoo.inference.engines import ENGINES
 from latentzoo.inference.limits import refuse_beyond_memory
+from latentzoo.inference.modes import Consensus, around_best_chain
 from latentzoo.inference.netcdf import write_groups
 from latentzoo.inference.protocols import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PARTS = ("trace", "stats", "means", "snapshots", "state")
+_JUDGED = ("found", "stability", "is_one_mode", "is_pooled")
 
 
 class _Unusable(Exception):
@@ -58,6 +60,20 @@ def _arrays(node: Any) -> Arrays:
     return {name: array.values for name, array in node.data_vars.items()}
 
 
+def _consensus_dataset(consensus: Consensus) -> xr.Dataset:
+    judged = {name: np.asarray(getattr(consensus, name)) for name in _JUDGED}
+    return _dataset(judged | prefixed("extras", consensus.extras))
+
+
+def _read_consensus(tree: Any, model: Any, chains: list[Chain], orders: np.ndarray) -> Consensus:
+    if tree.attrs["latentzoo_format"] == 1:  # it does not record what its results rest on
+        return around_best_chain(model, chains, orders, by_means_alone=True)
+    saved = _arrays(tree["consensus"])
+    found, stability, is_one_mode, is_pooled = (saved[name] for name in _JUDGED)
+    extras = unprefixed("extras", saved)
+    return Consensus(orders, found, stability, bool(is_one_mode), bool(is_pooled), extras)
+
+
 def header_of(path: Path) -> dict[str, Any]:
     """Return a saved fit's attributes without loading it, or nothing for any other file."""
     try:
@@ -83,12 +99,14 @@ def as_groups(fit: Any) -> dict[str, xr.Dataset]:
     groups["/data"] = fit.outline.to_dataset()
     if not fit.has_data:
         groups["/summaries"] = _dataset(fit.summaries)
+    groups["/consensus"] = _consensus_dataset(fit.consensus)
     for number, chain in enumerate(fit.chains):
         group = f"/chains/{number}"
         groups[group] = xr.Dataset(
             {"kept": ("snapshot", chain.kept), "order": ("label", fit.orders[number])}
         )
         groups[group].attrs["sweeps"] = chain.sweeps
+        groups[group].attrs["shared_start"] = int(chain.has_shared_start)
         groups |= {f"{group}/{part}": _dataset(getattr(chain, part)) for part in _PARTS}
     return groups
 
@@ -127,6 +145,7 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
             **{part: _arrays(node[part]) for part in _PARTS},
             kept=node["kept"].values,
             sweeps=int(node.attrs["sweeps"]),
+            has_shared_start=bool(node.attrs.get("shared_start")),
         )
         for node in nodes
     ]
@@ -146,8 +165,9 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
         int(header["seed"]),
         chains,
         header["ended"],
-        orders=orders,
+        consensus=_read_consensus(tree, model, chains, orders),
         summaries=summaries,
     )
+    fit.stored_params = tree["params"].to_dataset().load()
     fit.stamps = frozenset({header.get("stamp", "")})
     return fit

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from latentzoo.data.checks import check_choice, check_probability
+from latentzoo.data.checks import check_choice
+from latentzoo.inference.intervals import tails
 from latentzoo.inference.limits import refuse_beyond_memory
 
 _PIECE = 2**16  # numbers, of which some hundreds of draws can be held
@@ -15,14 +16,13 @@ _PIECE = 2**16  # numbers, of which some hundreds of draws can be held
 def _quantiles(fit: Any, value: xr.DataArray, levels: list[float]) -> np.ndarray:
     """Take quantiles a piece at a time, so that a large parameter's rest on enough draws."""
     if value.size <= _PIECE:
-        return np.quantile(fit.interval_draws(value.name, value.size), levels, axis=(0, 1))
+        return fit.quantiles(value.name, levels, value.size)
     dims = [dim for dim in value.dims if dim not in fit.model.labels.dims] or value.dims
     dim, pieces = max(dims, key=value.sizes.__getitem__), []
     count = min(value.sizes[dim], -(-value.size // _PIECE))
     for places in np.array_split(np.arange(value.sizes[dim]), count):
         select = {str(dim): xr.DataArray(places, dims=[dim])}
-        draws = fit.interval_draws(value.name, value.size // count, **select)
-        pieces.append(np.quantile(draws, levels, axis=(0, 1)))
+        pieces.append(fit.quantiles(value.name, levels, value.size // count, **select))
     return np.concatenate(pieces, axis=1 + value.dims.index(dim))
 
 
@@ -35,9 +35,8 @@ def long_table(fit: Any, name: str, prob: float | None) -> pd.DataFrame:
     columns = {dim: value.get_index(dim)[at] for dim, at in zip(value.dims, places, strict=True)}
     columns[name] = value.values.ravel()
     if prob is not None:
-        check_probability("prob", prob)
-        ends = np.full((2, value.size), np.nan)
+        levels, ends = tails(prob), np.full((2, value.size), np.nan)
         if name in fit.model.variables and fit.draws.count > 1:
-            ends = _quantiles(fit, value, [(1 - prob) / 2, (1 + prob) / 2]).reshape(2, -1)
+            ends = _quantiles(fit, value, levels).reshape(2, -1)
         columns["lower"], columns["upper"] = ends
     return pd.DataFrame(columns)

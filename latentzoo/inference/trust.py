@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
+from latentzoo.inference.diagnostics import (
+    ESS_A_CHAIN,
+    MIN_DRAWS,
+    TRUSTED_RHAT,
+    draws_needed,
+    is_drifting,
+)
 from latentzoo.inference.engines import EM, MAP, VI, Direct, Gibbs, Given
+from latentzoo.inference.modes import STABLE
 
-STABLE = 0.7
 SAME_HEIGHT = 0.5  # nats between restarts that count as one optimum
-MAX_DRIFT = 0.005  # a real corpus's log joint creeps up for thousands of sweeps, but by less
 
 
 def describe(fit: Any) -> str:
@@ -46,14 +51,6 @@ def _next(fit: Any, otherwise: str) -> str:
     return "Finish it with resume()." if unfinished else otherwise
 
 
-def _is_drifting(log_joint: np.ndarray) -> bool:
-    """Tell whether the first and last tenths of a trace differ by more than creep and noise."""
-    size = max(2, len(log_joint) // 10)
-    change = abs(log_joint[-size:].mean() - log_joint[:size].mean())
-    noise = log_joint[len(log_joint) // 2 :].std()
-    return bool(change > max(MAX_DRIFT * abs(log_joint.mean()), 3 * noise))
-
-
 def _maximised(fit: Any) -> str:
     point = (
         "Trust this fit as a point estimate only: it carries no uncertainty about the parameters."
@@ -83,8 +80,31 @@ def _approximate(fit: Any) -> str:
     )
 
 
+def on_separate_modes(fit: Any) -> str:
+    """Return the verdict on a fit whose results come from its most probable chain alone."""
+    label, judged = fit.model.labels.dim, fit.stability.dropna()
+    heights = [np.mean(chain.stats.get("lp", 0)) for chain in fit.chains]
+    stable = int((judged >= STABLE).sum())
+    opening = "Trust this fit in part" if stable else f"Do not trust this fit's {label}s"
+    recurring = f", and {stable} of {len(judged)} {label}s recur across them" * bool(len(judged))
+    return (
+        f"{opening}. The chains settled on different solutions, in separate modes that more draws "
+        f"are unlikely to join{recurring}. Summaries and intervals come from chain "
+        f"{fit.best_chain}, whose log joint is up to {np.ptp(heights):,.1f} above the others'. "
+        f"Predictive scores use every chain. Fewer {label}s usually give one solution."
+    )
+
+
+def _more_draws(fit: Any) -> str:
+    """Say how to reach the effective sample size that is needed, with some to spare."""
+    count = fit.draws.count
+    total = int(float(f"{max(2 * draws_needed(fit), 3 * count):.1g}"))
+    if isinstance(fit.engine, Gibbs) and not fit.is_shared:
+        return _next(fit, f"Continue it with resume(draws={total - count}).")
+    return _next(fit, f"Take more draws: about {total:,} a chain.")
+
+
 def _sampled(fit: Any) -> str:
-    label = fit.model.labels.dim
     is_gibbs = isinstance(fit.engine, Gibbs) and not fit.is_shared
     longer = _next(fit, "Continue it with resume(draws=...)." if is_gibbs else "Take more draws.")
     if not _taken(fit):
@@ -96,33 +116,36 @@ def _sampled(fit: Any) -> str:
             f"Do not trust this fit: NUTS diverged {fit.divergences:,} times, so it may have "
             "missed part of the posterior. Raise target_accept, or use less extreme priors."
         )
-    stats = fit.chains[fit.best_chain].stats  # a user's sampler need not report its log joint
-    if "lp" in stats and _is_drifting(stats["lp"]):
+    if is_drifting(fit):
+        warmup = max(500, 2 * fit.engine.schedule.sweeps_for(fit.draws.count))
         return (
             "Do not trust this fit yet: its log joint was still drifting after the warm-up, so the "
-            "results include unsettled draws. Fit again with a longer warmup."
+            f"results include unsettled draws. Fit again with a longer warmup, such as {warmup}."
         )
-    if len(fit.summarised_chains) < len(fit.chains):
-        stable = int((fit.stability >= STABLE).sum())
-        opening = "Trust this fit in part" if stable else f"Do not trust this fit's {label}s"
-        return (
-            f"{opening}. The chains settled on different solutions, as is usual with real data, "
-            f"and {stable} of {len(fit.stability)} {label}s recur across them (stability of "
-            f"{STABLE} or more). Summaries come from chain {fit.best_chain}, the most probable, "
-            "and intervals cover only its solution. Predictive scores use every chain."
-        )
-    table = fit.diagnostics
-    figures = f"largest R-hat {table['r_hat'].max():.2f}, smallest ESS {table['ess'].min():,.0f}"
+    if fit.has_shared_start and not fit.consensus.is_one_mode:
+        return f"Trust this fit in part. Its chains moved apart. {_why_alone(fit)}"
+    return _in_one_mode(fit) if fit.consensus.is_one_mode else fit._on_differing_chains()
+
+
+def _why_alone(fit: Any) -> str:
+    """Say why a fit cannot show whether its labels recur, or nothing if it can."""
+    others = f"whether another start would find different {fit.model.labels.dim}s"
+    if fit.has_shared_start:
+        return f"Chains that all began at init cannot show {others}; fit without it to see."
+    return f"One chain cannot show {others}; run several to see." * (len(fit.chains) == 1)
+
+
+def _in_one_mode(fit: Any) -> str:
+    table, alone = fit.diagnostics, _why_alone(fit)
+    figures = f"largest R-hat {table['r_hat'].max():.3f}, smallest ESS {table['ess'].min():,.0f}"
     if table.empty:
         figures = "every draw is independent"
     if not fit.converged:
-        return (
-            f"Do not trust the intervals yet: the run is too short to have converged ({figures}; "
-            f"wanted at most {MAX_RHAT} and at least {MIN_ESS}). {longer}"
-        )
-    if len(fit.chains) == 1:
-        return (
-            f"Trust this fit in part. The chain looks settled ({figures}), but one chain cannot "
-            f"show whether others would find different {label}s."
-        )
+        wanted = f"wanted at most {TRUSTED_RHAT} and at least {ESS_A_CHAIN * len(fit.chains):,}"
+        slow = f"the run is too short to have converged ({figures}; {wanted}). {_more_draws(fit)}"
+        if alone:
+            return f"Do not trust the intervals yet: {slow} {alone}"
+        return fit._on_slow_chains(slow)
+    if alone:
+        return f"Trust this fit in part. It looks settled ({figures}). {alone}"
     return f"You can trust this fit: the chains agree and have converged ({figures})."

@@ -96,6 +96,10 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
             raise ValueError(f"{type(self).__name__} takes neither y nor init")
         return self, self.check_data(data), None
 
+    def is_a_start(self, init: Arrays) -> bool:
+        """Tell whether this `init` decides which mode every chain begins in."""
+        return True
+
     @abstractmethod
     def default_engine(self, data: Any) -> Engine:
         """Return the engine to use on checked data when the caller names none."""

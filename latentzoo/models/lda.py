@@ -38,12 +38,13 @@ class LDA(TopicModel):
     ----------
     num_topics : int
     alpha : float, array, Gamma or None
-        Each topic's concentration. A Gamma is a prior under which each one is sampled, which
-        Gibbs starts from ``50 / num_topics``. None stands for ``Gamma(1, 1)``.
+        Each topic's concentration. A Gamma is a prior under which each one is sampled. None stands
+        for ``Gamma(1, 1)``.
     eta : float, Gamma or None
         Each word's concentration, likewise fixed or sampled.
     seed_words : lists of words, or a mapping from topic numbers to them
-        Words that anchor topics, which then keep their numbers. It needs a fixed `eta`.
+        Words that anchor topics, which then keep their numbers. It needs a fixed `eta`. A word that
+        the corpus lacks is left out, with a warning.
     seed_weight : int, optional
         What is added to a seed word's concentration in its topic. By default it is 1% of an
         average topic's tokens, and at least 10.
@@ -60,7 +61,7 @@ class LDA(TopicModel):
     num_topics: int
     _: KW_ONLY
     alpha: Any = None
-    eta: Any = 0.01
+    eta: Any = 0.05
     seed_words: Any = ()
     seed_weight: Any = None
 

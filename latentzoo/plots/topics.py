@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from latentzoo.data.checks import whole_number
-from latentzoo.inference.trust import STABLE
+from latentzoo.inference.modes import STABLE
 from latentzoo.plots import canvas
 from latentzoo.plots.canvas import GREY, INK, PALE, finish, label_rows, percent, short
 from latentzoo.plots.colours import PALETTE, colour, ink_on
@@ -19,6 +19,7 @@ from latentzoo.plots.colours import PALETTE, colour, ink_on
 MOST_TOPICS, MOST_ROWS = 100, 100
 _DOCS, _NAME_WORDS = 25, 4
 _LABELLED = 0.04  # the share of a bar that has room for a topic's number
+_MARK = "\N{DAGGER}"
 _ROW = 0.19  # inches
 
 
@@ -34,14 +35,28 @@ def _chosen(fit: Any, topics: Any) -> tuple[list[int], str]:
     return chosen, ""
 
 
-def _name(topic: int, words: list[Any], width: int) -> str:
+def _number(fit: Any, topic: int) -> str:
+    """Return a topic's number, marked if the topic does not recur across chains."""
+    return f"{topic}{_MARK * bool(fit.stability.iloc[topic] < STABLE)}"
+
+
+def _finish(fit: Any, figure: Figure, title: str, topics: Any) -> Figure:
+    """Give the figure its title, with a key to the mark if any of these topics has it."""
+    key = f"\n{_MARK} does not recur across chains" * bool(
+        (fit.stability.iloc[topics] < STABLE).any()
+    )
+    return finish(figure, title + key)
+
+
+def _name(number: str, words: list[Any], width: int) -> str:
     """Name a topic by its number and as many whole top words as there is room for."""
-    options = [f"{topic}: {' '.join(map(str, words[:n]))}" for n in range(len(words), 0, -1)]
+    options = [f"{number}: {' '.join(map(str, words[:n]))}" for n in range(len(words), 0, -1)]
     return short(next((name for name in options if short(name, width) == name), options[-1]), width)
 
 
 def _names(fit: Any, width: int) -> list[str]:
-    return [_name(topic, words, width) for topic, words in enumerate(fit._word_lists(_NAME_WORDS))]
+    lists = enumerate(fit._word_lists(_NAME_WORDS))
+    return [_name(_number(fit, topic), words, width) for topic, words in lists]
 
 
 def _bars(axes: Axes, table: pd.DataFrame, column: str, fill: str) -> None:
@@ -68,9 +83,9 @@ def top_words(fit: Any, num_words: int, topics: Any, prob: float) -> Figure:
         if column == "probability":
             percent(axes.xaxis, 2)
         weight = float(fit.params["topic_weights"][topic])
-        canvas.heading(axes, f"Topic {topic} ({weight:.1%})", "right")
+        canvas.heading(axes, f"Topic {_number(fit, topic)} ({weight:.1%})", "right")
     intervals = f", with {100 * prob:g}% intervals" * int(has_intervals)
-    return finish(figure, f"Top words by {column}{intervals}{note}")
+    return _finish(fit, figure, f"Top words by {column}{intervals}{note}", chosen)
 
 
 def documents(fit: Any, docs: Any) -> Figure:
@@ -93,14 +108,12 @@ def documents(fit: Any, docs: Any) -> Figure:
     entries: list[tuple[Any, str]] = []
     words = fit._word_lists(_NAME_WORDS)
     for topic in used.tolist():
-        at, fill = np.flatnonzero(shown[:, topic]), colour(topic)
+        at, fill, number = np.flatnonzero(shown[:, topic]), colour(topic), _number(fit, topic)
         bars = axes.barh(at, shown[at, topic], left=starts[at, topic], color=fill, **style)
-        entries += [(bars, _name(topic, words[topic], 32))] * few
+        entries += [(bars, _name(number, words[topic], 32))] * few
         for row in at[shown[at, topic] >= _LABELLED]:
             share = shown[row, topic]
-            label = (
-                str(topic) if few or share < 0.16 else _name(topic, words[topic], int(80 * share))
-            )
+            label = number if few or share < 0.16 else _name(number, words[topic], int(80 * share))
             place = starts[row, topic] + share / 2, row
             axes.text(*place, label, ha="center", va="center", fontsize=7.5, color=ink_on(fill))
     if not few:
@@ -112,7 +125,7 @@ def documents(fit: Any, docs: Any) -> Figure:
     percent(axes.xaxis, 5)
     canvas.legend(figure, entries, 3)
     note = f", in {len(rows)} of {len(corpus):,} documents" * (len(rows) < len(corpus))
-    return finish(figure, f"Shares of the topics{note}")
+    return _finish(fit, figure, f"Shares of the topics{note}", used)
 
 
 def prevalence(fit: Any, by: Any, topics: Any, bins: int | None, prob: float) -> Figure:
@@ -141,20 +154,22 @@ def prevalence(fit: Any, by: Any, topics: Any, bins: int | None, prob: float) ->
             percent(axes.yaxis)
         canvas.heading(axes, names[topic])
     intervals = f", with {100 * prob:g}% intervals" * int(table["lower"].notna().all())
-    return finish(figure, f"Mean share by {short(groups.name, 24)}{intervals}{note}")
+    return _finish(fit, figure, f"Mean share by {short(groups.name, 24)}{intervals}{note}", chosen)
 
 
 def stability(fit: Any, topics: Any) -> Figure:
     """Draw a bar for each topic, and the line past which a topic counts as recurring."""
     if len(fit.chains) < 2:
         raise ValueError("stability compares chains, and this fit has one; use Gibbs(chains=4)")
+    if fit.has_shared_start:
+        raise ValueError("chains that all began at init cannot show stability; fit without it")
     (chosen, note), names = _chosen(fit, topics), _names(fit, 38)
     figure = canvas.new_figure(_ROW * len(chosen) + 1.5, 7.5)
     axes = figure.subplots()
     axes.barh(range(len(chosen)), fit.stability.iloc[chosen], 0.75, color=list(map(colour, chosen)))
     line = axes.axvline(STABLE, color=GREY, linestyle="--", linewidth=1)
     label_rows(axes, [names[topic] for topic in chosen], 38)
-    axes.set(xlim=(0, 1), xlabel="mean overlap with its match in the other chains")
+    axes.set(xlim=(0, 1), xlabel="mean overlap between the chains' versions of the topic")
     percent(axes.xaxis, 5)
     canvas.legend(figure, [(line, "a topic that passes this line recurs")], 1)
-    return finish(figure, f"Stability across {len(fit.chains)} chains{note}")
+    return _finish(fit, figure, f"Stability across {len(fit.chains)} chains{note}", chosen)

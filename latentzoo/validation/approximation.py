@@ -4,7 +4,7 @@ import pandas as pd
 
 from latentzoo.inference import VI, Fit
 from latentzoo.inference.diagnostics import MAX_RHAT
-from latentzoo.inference.engines import is_exact
+from latentzoo.inference.engines import is_exact, of_fixed_length
 from latentzoo.validation.agreement import compare
 from latentzoo.validation.report import ShortReport
 
@@ -30,7 +30,7 @@ def assess(approximation: Fit, exact: Fit | None = None) -> ShortReport:
     if not isinstance(approximation, Fit) or not isinstance(approximation.engine, VI):
         raise ValueError("assess takes a VI fit, then optionally an exact fit of the same data")
     if exact is None:
-        engine = next(iter(approximation.model.checking_engines().values()))
+        engine = of_fixed_length(next(iter(approximation.model.checking_engines().values())))
         exact = approximation.model.fit(approximation.data, engine, seed=approximation.seed)
     if not isinstance(exact, Fit) or not is_exact(exact.engine):
         raise ValueError("the second fit must be by Gibbs, NUTS or Direct")

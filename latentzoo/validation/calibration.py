@@ -11,7 +11,7 @@ import pandas as pd
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import EM, MAP, NUTS, Gibbs
 from latentzoo.inference.chains import stack
-from latentzoo.inference.engines import check_supported
+from latentzoo.inference.engines import check_supported, of_fixed_length
 from latentzoo.inference.executors import results, workers
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.bands import ecdf_band
@@ -79,7 +79,7 @@ def _replicate(
     engine: Any, shape: dict[str, Any], seeds: tuple[int, int], model: Any
 ) -> _Replicate:
     model, simulation = draw_case(model, shape, seeds[0])
-    fit = model.fit(simulation.data, engine, seed=seeds[1], progress=False)
+    fit = model.fit(simulation.data, of_fixed_length(engine), seed=seeds[1], progress=False)
     drawn = fit.draws.get(list(model.variables), max_draws=_DRAWS + 1)
     draws = {name: drawn[name].values[0] for name in model.variables}
     (truth, names), (values, _) = (

@@ -14,6 +14,7 @@ import pandas as pd
 from latentzoo.data.corpus import as_corpus
 from latentzoo.inference.engines import check_supported
 from latentzoo.inference.executors import results, workers
+from latentzoo.inference.modes import STABLE
 from latentzoo.models import Unigram
 from latentzoo.models.base import resolve_seed
 from latentzoo.models.topics.heldout import per_token, summarise
@@ -37,7 +38,8 @@ class Choice(ShortReport):
     table : DataFrame
         The candidates, best first: ``num_topics``; ``perplexity`` and its ``standard_error``; its
         ``difference`` from the best and that one's ``difference_error``, from paired documents;
-        mean NPMI ``coherence``; ``diversity``; and ``seconds`` to fit.
+        mean NPMI ``coherence``; ``diversity``; ``seconds`` to fit; and ``stability``, the share of
+        the topics that recur across chains, or NaN where the engine cannot show that.
     model, engine
         The chosen ones, to be fitted to all the data.
     """
@@ -100,8 +102,28 @@ def _assess(
         "coherence": fit.coherence()["coherence"].mean() if train.vocabulary[1:] else np.nan,
         "diversity": fit.diversity(),
         "seconds": seconds,
+        "stability": (fit.stability.dropna() >= STABLE).mean(),
     }
     return row, scored
+
+
+def _at_the_edge(table: pd.DataFrame, chosen: str, candidates: dict[str, Any]) -> str:
+    """Say so if the choice is the most or the fewest topics that were tried for its model."""
+    kind = type(candidates[chosen][0])
+    tried = table.loc[[name for name, (model, _) in candidates.items() if type(model) is kind]]
+    sizes, size = tried["num_topics"], table.loc[chosen, "num_topics"]
+    if not hasattr(candidates[chosen][0], "num_topics") or sizes.nunique() == 1:
+        return ""
+    if size == sizes.min() > 1:
+        return " That is at the edge of the range: fewer topics may do as well, so try some."
+    if size < sizes.max():
+        return ""
+    measures = {"coherent": tried["coherence"], "stable": tried["stability"]}
+    best = [f"the most {name} is {x.idxmax()}" for name, x in measures.items() if x.notna().any()]
+    return (
+        " That is at the edge of the range, so the best number is not known: perplexity often "
+        f"falls long after topics stop being useful. Of those tried, {' and '.join(best)}."
+    )
 
 
 def choose(
@@ -119,7 +141,8 @@ def choose(
 
     Past the true number of topics, perplexity is nearly flat. So the choice is the candidate with
     the fewest topics that is within two standard errors of the best. Those errors are of the
-    held-out documents alone: another seed's fit can differ by more.
+    held-out documents alone: another seed's fit can differ by more. If the choice is the most or
+    the fewest topics tried, the report says so.
 
     Parameters
     ----------
@@ -164,4 +187,5 @@ def choose(
     reason += (
         "." if chosen == best else f", but {chosen} is simpler and within {_NEAR} standard errors."
     )
+    reason += _at_the_edge(table, chosen, candidates)
     return Choice(chosen, reason, table, *candidates[chosen])

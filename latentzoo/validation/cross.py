@@ -12,7 +12,7 @@ import pandas as pd
 
 from latentzoo.data.checks import check_probability
 from latentzoo.inference import NUTS, Fit, Gibbs
-from latentzoo.inference.engines import is_exact
+from latentzoo.inference.engines import is_exact, of_fixed_length
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.agreement import compare
@@ -121,7 +121,9 @@ def cross_check(
             wanted.items(), case_seeds(seed, len(wanted), attempt), strict=True
         ):
             began = time.perf_counter()
-            fits[name] = model.fit(simulation.data, engine, seed=own, progress=progress)
+            fits[name] = model.fit(
+                simulation.data, of_fixed_length(engine), seed=own, progress=progress
+            )
             seconds[name] = time.perf_counter() - began
         reports = {
             (a, b): compare(fits[a], fits[b], level=level / 2 / len(pairs)) for a, b in pairs

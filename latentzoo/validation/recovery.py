@@ -10,6 +10,8 @@ import xarray as xr
 
 from latentzoo.data.checks import whole_number
 from latentzoo.inference import Fit
+from latentzoo.inference.engines import of_fixed_length
+from latentzoo.inference.intervals import tails
 from latentzoo.inference.modes import MINOR
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
@@ -85,15 +87,15 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
     arrays = ({str(name): x.values for name, x in one.items()} for one in (estimate, truth))
     overlap = pd.Series(labels.overlap(*arrays), fit.stability.index[own], name="overlap")
 
-    rows, points, chains = {}, [], fit.summarised_chains
+    rows, points = {}, []
     for name in (n for n in model.variables if n in truth and truth[n].dims == estimate[n].dims):
         size = params[name].size * len(labels.groups) // max(1, len(fit.stability))
         fits = 200 * size <= _MOST_DRAW_NUMBERS
         select = {} if fits else model.probe(fit.data)
-        most = _MOST_DRAW_NUMBERS // (size * len(chains)) if fits else None
-        draws = fit.draws.get([name], select, chains=chains, max_draws=most, min_draws=200)[name]
-        draws = draws.isel(dict.fromkeys(carriers, own), missing_dims="ignore")
-        lower, upper = np.quantile(draws.values, [(1 - _PROB) / 2, (1 + _PROB) / 2], axis=(0, 1))
+        mean = params[name].isel(select, missing_dims="ignore")
+        ends = fit.quantiles(name, tails(_PROB), size * mean.size // params[name].size, **select)
+        ends = xr.DataArray(ends, dims=("end", *mean.dims))
+        lower, upper = ends.isel(dict.fromkeys(carriers, own), missing_dims="ignore").values
         inside = truth[name].isel(select, missing_dims="ignore").values
         mean = estimate[name].isel(select, missing_dims="ignore")
         label = xr.DataArray(own, dims=labels.dim) if labels.dim in mean.dims else xr.DataArray(-1)
@@ -172,7 +174,10 @@ def recovery_curve(
     seeds = case_seeds(resolve_seed(seed), whole_number("replicates", replicates))
     for size, own in itertools.product(sizes, seeds):
         settled, simulation = draw_case(model, shape | {name: size}, own)
-        fit = settled.fit(simulation.data, engine, seed=own + 1, progress=False)
+        used = of_fixed_length(
+            engine or settled.default_engine(settled.check_data(simulation.data))
+        )
+        fit = settled.fit(simulation.data, used, seed=own + 1, progress=False)
         tables[size, own], shapes[size] = recover(fit, simulation).table, fit.params.sizes
     table = (
         pd.concat(tables, names=[name, "seed", "variable"])

@@ -1,5 +1,6 @@
 """The engines: small immutable sets of options that know how to run a model."""
 
+import dataclasses
 from typing import Any, get_args
 
 from latentzoo.inference.engines.declarations import BACKENDS, complete
@@ -23,6 +24,7 @@ __all__ = [
     "check_supported",
     "complete",
     "is_exact",
+    "of_fixed_length",
     "supports",
 ]
 
@@ -34,6 +36,11 @@ ENGINES: dict[str, type] = {engine.__name__: engine for engine in (*_RUNNABLE, G
 def is_exact(engine: Any) -> bool:
     """Tell whether an engine draws from the posterior itself."""
     return isinstance(engine, Gibbs | NUTS | Direct)
+
+
+def of_fixed_length(engine: Any) -> Any:
+    """Return the engine without leave to sample on. A check must not depend on how a run went."""
+    return dataclasses.replace(engine, max_draws=None) if isinstance(engine, Gibbs) else engine
 
 
 def supports(model: Any, kind: Any) -> bool:

@@ -1,10 +1,11 @@
 """The engines that run Markov chains."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from latentzoo.data.checks import check_choice, check_probability, settle
+from latentzoo.data.checks import check_choice, check_probability, settle, whole_number
 from latentzoo.inference.chains import (
     Chain,
     Options,
@@ -13,6 +14,7 @@ from latentzoo.inference.chains import (
     run_chains,
     unprefixed,
 )
+from latentzoo.inference.diagnostics import draws_needed
 from latentzoo.inference.engines.declarations import (
     BACKENDS,
     complete,
@@ -20,12 +22,17 @@ from latentzoo.inference.engines.declarations import (
     implementation,
 )
 from latentzoo.inference.engines.settings import check_counts
-from latentzoo.inference.limits import refuse_large, refuse_many_draws
+from latentzoo.inference.limits import MAX_DRAW_BYTES, refuse_large, refuse_many_draws
 from latentzoo.inference.protocols import (
     Declared,
+    Searching,
     SupportsGibbs,
+    lacking,
     sizes,
 )
+
+_USUAL_DRAWS, _MOST_DRAWS = 1000, 16_000
+_HOPE = 3  # an effective sample size is a noisy guide to the draws that a run needs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +41,10 @@ class Gibbs:
 
     Parameters
     ----------
-    draws : int
-        Draws kept from each chain.
+    draws : int, optional
+        Draws kept from each chain. By default 1,000, with a `max_draws` of 16,000.
     warmup : int
-        Sweeps before the first of them.
+        Sweeps before the first of them. A topic model spends most of them searching for a mode.
     thin : int
         Sweeps from one draw to the next.
     chains : int
@@ -45,36 +52,69 @@ class Gibbs:
         For a model with several samplers. LDA and PLSA have "collapsed", their default, and
         "partial", which spreads one chain over all the cores or a GPU. HDP has "direct", its
         default, "partial" and "franchise". An HMM has "blocked", its default, and "collapsed".
+    max_draws : int, optional
+        While the chains share one mode but mix too slowly to have converged, double their draws,
+        up to this many. If `draws` is given, the default is to take just those.
 
     Examples
     --------
     >>> Gibbs(chains=2)
-    Gibbs(draws=1000, warmup=500, thin=1, chains=2, method=None)
+    Gibbs(draws=1000, warmup=500, thin=1, chains=2, method=None, max_draws=16000)
     """
 
-    draws: int = 1000
+    draws: int = None  # type: ignore[assignment]
     warmup: int = 500
     thin: int = 1
     chains: int = 4
     method: str | None = None
+    max_draws: int | None = None
 
     requires: ClassVar[type] = SupportsGibbs
     resumable: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        if self.draws is None:
+            most = _MOST_DRAWS if self.max_draws is None else self.max_draws
+            settle(self, draws=min(_USUAL_DRAWS, whole_number("max_draws", most)), max_draws=most)
         check_counts(self, draws=1, warmup=0, thin=1, chains=1)
+        if self.max_draws is not None:
+            check_counts(self, max_draws=1)
 
     @property
     def schedule(self) -> Schedule:
         """When draws are taken."""
         return Schedule(self.warmup, self.draws, self.thin)
 
+    def _schedule_reaching(self, chains: Sequence[Chain]) -> Schedule:
+        """Return the schedule, with the draws doubled as often as these chains have had them."""
+        schedule, furthest = self.schedule, max((chain.sweeps for chain in chains), default=0)
+        while schedule.sweeps_for(schedule.draws) < furthest and self.max_draws:
+            schedule = schedule._replace(draws=2 * schedule.draws)
+        return schedule
+
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the chains, and how the run ended."""
         sampler = model.gibbs_sampler(data, self.method, options.init)
         if not sampler.snapshot_bytes:
             refuse_many_draws(sum(sizes(model, data).values()), self.draws * self.chains)
-        return run_chains("Gibbs", sampler, self.schedule, self.chains, options)
+        if not lacking(sampler, Searching):
+            sampler = sampler.with_search(self.warmup)
+        schedule = self._schedule_reaching(options.earlier)
+        return run_chains("Gibbs", sampler, schedule, self.chains, options)
+
+    def extension(self, fit: Any) -> "Gibbs | None":
+        """Return the engine that doubles a completed fit's draws, or None if that would not pay.
+
+        It pays if the chains share a mode, have not converged, and at their present rate could
+        come near the effective sample size that they need within `max_draws`.
+        """
+        count, most = fit.draws.count, self.max_draws or 0
+        each_draw = sum(draws[0].nbytes for draws in fit.chains[0].trace.values()) * self.chains
+        if 2 * count > min(most, MAX_DRAW_BYTES // each_draw) or not fit.consensus.is_one_mode:
+            return None
+        if fit.converged or draws_needed(fit) > _HOPE * most:
+            return None
+        return dataclasses.replace(self, draws=2 * count)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from latentzoo.inference.chains import Chain
 from latentzoo.inference.modes import MINOR
@@ -70,14 +69,12 @@ class HDPFit(TopicFit):
         shares = np.cumsum(self._all_params["topic_weights"].values)
         return slice(int(shares.searchsorted(LIVE_SHARE)) + 1)
 
-    @cached_property
-    def params(self) -> xr.Dataset:
-        """Posterior means of the live topics, with each document's proportions among them."""
-        params = self._only_shown(self._all_params)
-        if not self.has_data:
-            return params
-        live = params["doc_topic"] + 1e-300
-        return params.assign(doc_topic=live / live.sum("topic"))
+    def _document_shares(self) -> np.ndarray:
+        """Return each document's proportions among the live topics."""
+        live = super()._document_shares()
+        if self._is_blend and self.ended != "interrupted":
+            return live
+        return (live + 1e-300) / (live + 1e-300).sum(axis=1, keepdims=True)
 
     def num_topics(self, min_share: float = 0.0) -> pd.Series:
         """Return the posterior probability of each number of topics, over all the chains.

@@ -182,6 +182,11 @@ class HDP(TopicModel):
             words("words", doc_topic, topic_word, corpus)
         return hdp
 
+    def default_engine(self, data: Corpus) -> Any:
+        """Return `Gibbs`, with a warm-up long enough for the number of topics to settle."""
+        usual: Any = super().default_engine(data)
+        return dataclasses.replace(usual, warmup=600, chains=min(usual.chains, 6))
+
     def gibbs_sampler(self, data: Corpus, method: str | None, init: Arrays | None) -> Any:
         """Build the direct-assignment sampler, its partially collapsed form, or the franchise."""
         check_choice("method", method, (None, "direct", "partial", "franchise"))

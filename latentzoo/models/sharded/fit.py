@@ -54,6 +54,10 @@ class ShardedFit(TopicFit, Registered):
         )
 
     @property
+    def _num_tokens(self) -> float:
+        return float(self.chains[0].snapshots["num_tokens"][0])
+
+    @property
     def is_shared(self) -> bool:
         """False: it knows where its data are."""
         return False

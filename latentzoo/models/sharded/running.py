@@ -29,7 +29,7 @@ def fit_shards(
     if not isinstance(engine, Gibbs) or engine.method not in (None, "partial"):
         raise ValueError(f'shards are fitted by Gibbs(method="partial"), not by {engine!r}')
     model, _, init = model.prepare(shards.whole, y, options.init)
-    engine = dataclasses.replace(engine, method="partial")
+    engine = dataclasses.replace(engine, method="partial", max_draws=None)
     return run_shards(model, shards, engine, options._replace(init=init), saving)
 
 

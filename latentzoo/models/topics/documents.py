@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import printable, whole_number
+from latentzoo.inference.modes import STABLE
 from latentzoo.models.text_fit import TextFit
 from latentzoo.models.topics.coherence import coherence
 
@@ -191,13 +191,19 @@ class TopicTables(DocumentFit):
     def _doc_intervals(self, docs: np.ndarray, topic: int, prob: float) -> dict[str, np.ndarray]:
         return {}
 
-    @staticmethod
-    def _top_word_positions(params: xr.Dataset, num_words: int) -> xr.DataArray:
-        rows = [_largest(topic, num_words) for topic in params["topic_word"].values]
-        return xr.DataArray(np.array(rows), dims=("topic", "rank"))
+    @property
+    def _word_table(self) -> np.ndarray:
+        """The (topic, word) values by which words are ranked and shown, unused topics' included."""
+        return self._all_params["topic_word"].values
+
+    def _top_word_positions(self, num_words: int, topics: slice | None = None) -> np.ndarray:
+        """Return (topic, rank) word numbers, by default for the topics that are shown."""
+        return np.array(
+            [_largest(row, num_words) for row in self._word_table[topics or self._shown]]
+        )
 
     def _word_lists(self, num_words: int) -> list[list[Any]]:
-        positions = self._top_word_positions(self.params, num_words).values
+        positions = self._top_word_positions(num_words)
         return [[self.outline.vocabulary[i] for i in row] for row in positions]
 
     def top_words(self, num_words: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
@@ -214,31 +220,32 @@ class TopicTables(DocumentFit):
         DataFrame
             A row for each ``topic`` and ``rank``, with the ``word``, its ``probability``, the
             interval's ``lower`` and ``upper`` ends, and the topic's ``stability`` across chains.
-            LSA gives a ``loading``, with no interval.
+            With several chains, ``recurs`` tells whether that is 0.7 or more. A seeded topic's
+            probabilities leave out what its seeds add. LSA gives a ``loading``, with no interval.
         """
-        words = self._top_word_positions(self.params, num_words)
-        means = self.params["topic_word"].isel(word=words)
+        words = self._top_word_positions(num_words)
         topics, ranks = np.indices(words.shape).reshape(2, -1)
-        return pd.DataFrame(
-            {
-                "topic": topics,
-                "rank": ranks + 1,
-                "word": means["word"].values.ravel(),
-                self._word_column: means.values.ravel(),
-                **self._word_intervals(num_words, prob),
-                "stability": self.stability.to_numpy()[topics],
-            }
-        )
+        table = {
+            "topic": topics,
+            "rank": ranks + 1,
+            "word": self._all_params["word"].values[words.ravel()],
+            self._word_column: self._word_table[topics, words.ravel()],
+            **self._word_intervals(num_words, prob),
+            "stability": self.stability.to_numpy()[topics],
+        }
+        return self._marked(pd.DataFrame(table))
 
     def topics(self, num_words: int = 10) -> pd.DataFrame:
-        """Return a row for each topic: its share of the corpus, its stability and its top words."""
-        return pd.DataFrame(
-            {
-                "weight": self.params["topic_weights"].values,
-                "stability": self.stability,
-                "words": [" ".join(map(str, words)) for words in self._word_lists(num_words)],
-            }
-        )
+        """Return a row for each topic: its ``weight`` in the corpus, ``stability`` and ``words``.
+
+        With several chains, ``recurs`` tells whether the stability is 0.7 or more.
+        """
+        table = {
+            "weight": self._all_params["topic_weights"].values[self._shown],
+            "stability": self.stability,
+            "words": [" ".join(map(str, words)) for words in self._word_lists(num_words)],
+        }
+        return self._marked(pd.DataFrame(table))
 
     def top_documents(self, topic: int, num_docs: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
         """Return the training documents with the largest share of a topic.
@@ -253,8 +260,24 @@ class TopicTables(DocumentFit):
         filled, shares = np.flatnonzero(self.data.lengths), self.params["doc_topic"].values
         topic = whole_number("topic", topic, least=0, most=shares.shape[1] - 1)
         docs = filled[_largest(shares[filled, topic], num_docs)]
-        intervals = self._doc_intervals(docs, topic, prob)
-        return about(self.data, docs, **{self._doc_column: shares[docs, topic]}, **intervals)
+        columns = {self._doc_column: shares[docs, topic], **self._doc_intervals(docs, topic, prob)}
+        return about(self.data, docs, **columns, **self._marks(topic))
+
+    def _marks(self, topics: Any) -> dict[str, Any]:
+        """Return the column that tells whether these topics recur, if the chains can show that."""
+        stability = self.stability.to_numpy()
+        return {} if np.isnan(stability).all() else {"recurs": stability[topics] >= STABLE}
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add ``recurs`` to a table in which each row is about a topic."""
+        if "topic" in table or table.index.name == "topic":
+            return table.assign(**self._marks(table.get("topic", table.index)))
+        return table
+
+    def _noted(self, table: pd.DataFrame) -> pd.DataFrame:
+        """List the topics that do not recur in the `attrs` of a table with a column for each."""
+        table.attrs["unstable_topics"] = np.flatnonzero(self.stability < STABLE).tolist()
+        return table
 
     def documents(self, documents: Any = None, *, seed: int = 0) -> pd.DataFrame:
         """Return a row for each training document, or each new one, to analyse or export.
@@ -263,7 +286,8 @@ class TopicTables(DocumentFit):
         -------
         DataFrame
             Indexed by id: ``topic_N`` for each topic, ``num_tokens``, for new documents
-            ``num_unknown``, and then the documents' metadata.
+            ``num_unknown``, and then the documents' metadata. ``attrs["unstable_topics"]`` lists
+            the topics that do not recur across chains.
 
         Examples
         --------
@@ -273,10 +297,10 @@ class TopicTables(DocumentFit):
         ['topic_0', 'num_tokens', 'year']
         """
         if documents is None:
-            return document_table(self.data, self.params["doc_topic"].values)
+            return self._noted(document_table(self.data, self.params["doc_topic"].values))
         corpus = self.outline.encode(documents)
         shares = self._coordinates(corpus, whole_number("seed", seed, least=0))
-        return document_table(corpus, shares, num_unknown=corpus.num_unknown)
+        return self._noted(document_table(corpus, shares, num_unknown=corpus.num_unknown))
 
     def transform(self, documents: Any, *, seed: int = 0) -> pd.DataFrame:
         """Return the topic proportions of new documents, given the topics in `params`.
@@ -300,7 +324,7 @@ class TopicTables(DocumentFit):
         index = documents.index if labelled else pd.Index(corpus.ids, name="doc")
         table = pd.DataFrame(shares, index, self.stability.index)
         table.attrs["num_unknown"] = int(corpus.num_unknown.sum())
-        return table
+        return self._noted(table)
 
     def coherence(
         self,
@@ -312,11 +336,12 @@ class TopicTables(DocumentFit):
     ) -> pd.DataFrame:
         """Return `latentzoo.coherence` of the top words, by default in the training corpus."""
         reference = self.data if reference is None else self.outline.prepare(reference)
-        return coherence(self._word_lists(num_words), reference, measure=measure, window=window)
+        words = self._word_lists(num_words)
+        return self._marked(coherence(words, reference, measure=measure, window=window))
 
     def diversity(self, num_words: int = 25) -> float:
         """Return the number of distinct top words, as a share of all the topics' top words."""
-        positions = self._top_word_positions(self.params, num_words).values
+        positions = self._top_word_positions(num_words)
         return len(np.unique(positions)) / positions.size
 
     def plot_top_words(

@@ -1,7 +1,7 @@
 """The verbs of a fitted topic model."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -9,9 +9,19 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import Corpus
-from latentzoo.data.checks import check_probability, whole_number
+from latentzoo.data.checks import whole_number
+from latentzoo.inference.intervals import pooled_quantiles, quantiles_across_chains, tails
+from latentzoo.inference.modes import Consensus
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.topics import admixture, heldout, intervals, prevalence
+from latentzoo.models.topics import (
+    admixture,
+    consensus,
+    heldout,
+    intervals,
+    prevalence,
+    seeds,
+    verdict,
+)
 from latentzoo.models.topics.documents import TopicTables
 from latentzoo.models.topics.heldout import Bags, Score
 
@@ -37,28 +47,168 @@ class TopicFit(TopicTables):
 
     _units: ClassVar[tuple[str, ...]] = ("document", "token")
 
-    def _word_draws(self, num_words: int) -> xr.DataArray:
-        words = self._top_word_positions(self._all_params, num_words)
-        return self.interval_draws("topic_word", words.size, word=words)
+    # Summaries across chains
+
+    @property
+    def _num_tokens(self) -> float:
+        return self.outline.num_tokens
+
+    def _find_consensus(self) -> Consensus:
+        return consensus.find(self.model, self.outline, self._num_tokens, self.chains)
+
+    def _on_differing_chains(self) -> str:
+        return verdict.on_differing_chains(self)
+
+    def _on_slow_chains(self, shortfall: str) -> str:
+        return verdict.on_slow_chains(self, shortfall)
+
+    @property
+    def _is_blend(self) -> bool:
+        """Whether the topics rest on different sets of chains, so that no chain has them all."""
+        found = self.consensus.found
+        return bool((found.any(axis=1) != found.all(axis=1)).any())
+
+    def _estimates(self) -> Arrays:
+        means = super()._estimates()
+        for name, values in means.items() if self._is_blend else ():
+            is_share = self.model.variables[name][-1:] == ("topic",)
+            if is_share and name not in self.model.hyperparameters:
+                values /= values.sum(axis=-1, keepdims=True).clip(1e-300)
+        return means
+
+    @cached_property
+    def params(self) -> xr.Dataset:
+        """Posterior means, each topic's over the chains that found it, and fixed hyperparameters.
+
+        If the chains found different topics, ``doc_topic`` is what `transform` gives the training
+        documents under the topics here.
+        """
+        params = self._only_shown(self._all_params)
+        if "doc_topic" not in params:
+            return params
+        return params.assign(doc_topic=params["doc_topic"].copy(data=self._document_shares()))
+
+    def _document_shares(self) -> np.ndarray:
+        if not self._is_blend or self.ended == "interrupted":  # stopping should be quick
+            return self._all_params["doc_topic"].values[:, self._shown]
+        if self.stored_params is not None:
+            return self.stored_params["doc_topic"].values
+        return self._coordinates(self.data, 0)
+
+    def quantiles(
+        self, name: str, levels: Sequence[float], size: int, **select: xr.DataArray
+    ) -> np.ndarray:
+        """Return (level, ...) quantiles that include the disagreement between chains."""
+        if self.consensus.is_pooled:
+            return super().quantiles(name, levels, size, **select)
+        draws = self.interval_draws(name, size, **select)
+        shown = {dim: self._only_shown(at) for dim, at in select.items() if dim != "topic"}
+        estimate = self.params[name].isel(shown, missing_dims="ignore")
+        found = xr.DataArray(np.ones(len(self.chains), bool), dims="chain")
+        if "topic" in draws.dims:
+            topics = draws["topic"].values
+            found = xr.DataArray(self.consensus.found[:, topics], dims=("chain", "topic"))
+            estimate = estimate.isel(topic=topics)
+        each = draws.isel(draw=0).variable
+        ends = quantiles_across_chains(
+            draws.values,
+            found.variable.set_dims(dict(each.sizes)).values,
+            estimate.transpose(*each.dims[1:]).values,
+            levels,
+        )
+        is_share = "topic" in draws.dims and name not in self.model.hyperparameters
+        return ends.clip(0, 1 if is_share else np.inf)
+
+    def _for_arviz(self, posterior: xr.Dataset) -> xr.Dataset:
+        """Blank the draws in which a chain has another topic in place of the fit's."""
+        if not self._is_blend:
+            return posterior
+        found = xr.DataArray(self.consensus.found[:, self._shown], dims=("chain", "topic"))
+        for name, draws in posterior.data_vars.items():
+            if "topic" in draws.dims:
+                posterior[name] = draws.where(found)
+            elif "top_word" in draws.dims:
+                topics = [int(label.partition(":")[0]) for label in draws["top_word"].values]
+                posterior[name] = draws.where(found[:, xr.DataArray(topics, dims="top_word")])
+        return posterior
+
+    # Words
+
+    def _without_seeds(self, values: np.ndarray, words: Any) -> np.ndarray:
+        """Take what the seeds add out of (..., topic, n) probabilities of these `words`."""
+        tokens = self.consensus.extras.get("num_tokens")
+        if tokens is None or not self.model.seed_tokens(self.outline).size:
+            return values
+        seeds, params = self.model.seed_counts(self.outline), self._all_params
+        own = tokens * params["topic_weights"].values + float(params["eta"]) * seeds.shape[1]
+        added = np.take_along_axis(seeds, np.atleast_2d(words), axis=1)
+        return ((values * (own + seeds.sum(axis=1))[:, None] - added) / own[:, None]).clip(0, 1)
+
+    @cached_property
+    def _word_table(self) -> np.ndarray:
+        topic_word = self._all_params["topic_word"].values
+        return self._without_seeds(topic_word, np.arange(topic_word.shape[1]))
+
+    def word_quantiles(self, words: np.ndarray, levels: Any, size: int | None = None) -> np.ndarray:
+        """Return (level, topic, n) quantiles of `top_words`' probabilities of each topic's `words`.
+
+        `words` holds distinct word numbers for every topic, unused ones included.
+        """
+        select = xr.DataArray(words, dims=("topic", "rank"))
+        found = self.quantiles("topic_word", levels, size or words.size, word=select)
+        return self._without_seeds(found, words)
+
+    def _top_word_quantiles(self, num_words: int, levels: Any) -> np.ndarray:
+        return self.word_quantiles(self._top_word_positions(num_words, slice(None)), levels)
 
     def _summarise(self) -> Arrays:
         kept, usual = (
-            intervals.quantiles(self._word_draws(count), intervals.LEVELS)
+            self._top_word_quantiles(count, intervals.LEVELS)
             for count in (intervals.KEPT_WORDS, 10)
         )
         kept[..., :10] = usual  # so that `top_words()` comes out the same
         return {"word_quantiles": kept}
 
     def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
-        if not self.is_shared:
-            return intervals.from_draws(self._word_draws(num_words), prob)
-        num_words = min(num_words, len(self.outline.vocabulary))
-        return intervals.from_quantiles(self.summaries["word_quantiles"], num_words, prob)
+        if self.is_shared:
+            num_words = min(num_words, len(self.outline.vocabulary))
+            lower, upper = intervals.from_kept(self.summaries["word_quantiles"], num_words, prob)
+        else:
+            lower, upper = self._top_word_quantiles(num_words, tails(prob))
+        return {"lower": lower.ravel(), "upper": upper.ravel()}
+
+    def topics(self, num_words: int = 10) -> pd.DataFrame:
+        """Return a row for each topic: its ``weight`` in the corpus, ``stability`` and ``words``.
+
+        With several chains, ``recurs`` tells whether the stability is 0.7 or more. With seed words,
+        ``failed_seeds`` marks a seeded topic that is about something else.
+        """
+        table = super().topics(num_words)
+        if self.model.seed_tokens(self.outline).size:
+            table["failed_seeds"] = table.index.isin(self._failed_seeds)
+        return table
+
+    @cached_property
+    def _failed_seeds(self) -> np.ndarray:
+        if not (tokens := self.model.seed_tokens(self.outline)).size:
+            return np.zeros(0, int)
+        shares = self.params["doc_topic"].values if self.has_data else None
+        return seeds.failed(tokens, self._top_word_positions(10), self.outline, shares)
+
+    def _note(self) -> str:
+        if not len(failed := self._failed_seeds):
+            return ""
+        return (
+            f"The seeds failed for {verdict.topics_named(failed)}: they are neither top words "
+            "there nor common in the top documents. Seed words that the corpus uses more."
+        )
+
+    # Documents
 
     def _doc_intervals(self, docs: np.ndarray, topic: int, prob: float) -> dict[str, np.ndarray]:
         size, select = len(docs) * self._all_params.sizes["topic"], xr.DataArray(docs, dims="doc")
-        draws = self.interval_draws("doc_topic", size, doc=select)
-        return intervals.from_draws(draws.isel(topic=topic), prob)
+        lower, upper = self.quantiles("doc_topic", tails(prob), size, doc=select)[..., topic]
+        return {"lower": lower, "upper": upper}
 
     def token_topics(self, doc: Any) -> pd.DataFrame:
         """Return the posterior probability of each topic for each token of a training document.
@@ -73,16 +223,21 @@ class TopicFit(TopicTables):
             "word": xr.DataArray(words, dims="word"),
         }
         size, rows = self._all_params.sizes["topic"] * (len(words) + 1), np.arange(len(words))
-        draws = self._some_draws(["doc_topic", "topic_word"], select, size, 2**22)
+        if self._is_blend:  # no chain's draws hold all the topics
+            draws = self.params.isel(select).expand_dims(["chain", "draw"])
+        else:
+            draws = self._some_draws(["doc_topic", "topic_word"], select, size, 2**22)
         each = self._per_draw(draws, partial(admixture.token_topics, docs=0 * rows, words=rows))
         index = pd.Index([self.data.vocabulary[i] for i in tokens], name="word")
-        return pd.DataFrame(each.mean(axis=(0, 1))[columns], index, self.stability.index)
+        table = pd.DataFrame(each.mean(axis=(0, 1))[columns], index, self.stability.index)
+        return self._noted(table)
 
     def prevalence(self, by: Any, *, bins: int | None = None, prob: float = 0.9) -> pd.DataFrame:
         """Return each topic's mean share of the documents that have each value of a column.
 
-        The interval is for the mean over these very documents. It does not allow for their being
-        a sample of others. Documents with no words or no value are left out.
+        The interval is for the mean over these very documents, and includes the disagreement
+        between chains. It does not allow for their being a sample of others. Documents with no
+        words or no value are left out.
 
         Parameters
         ----------
@@ -98,7 +253,8 @@ class TopicFit(TopicTables):
         -------
         DataFrame
             Indexed by group, with a row for each ``topic`` and group: the mean ``share``, its
-            ``lower`` and ``upper`` ends, and the group's ``num_docs``.
+            ``lower`` and ``upper`` ends, the group's ``num_docs`` and, with several chains,
+            whether the topic ``recurs``.
 
         Examples
         --------
@@ -107,11 +263,18 @@ class TopicFit(TopicTables):
         >>> fit.prevalence([1990, 1990, 2000])["num_docs"].to_dict()
         {1990: 2, 2000: 1}
         """
-        check_probability("prob", prob)
-        labels, weights = prevalence.groups(self.data, by, bins)
+        levels, (labels, weights) = tails(prob), prevalence.groups(self.data, by, bins)
         count = int(np.clip(2**24 // self._all_params["doc_topic"].size, 60, 400))
-        draws = self.draws.one_by_one("doc_topic", self.summarised_chains, count)
-        return prevalence.table(labels, weights, self.params["doc_topic"].values, draws, prob)
+        estimate, chains = weights @ self.params["doc_topic"].values, self.summarised_chains
+        draws = self.draws.one_by_one("doc_topic", chains, count)
+        each = prevalence.group_means(weights, draws, estimate.shape[1])
+        each = each.reshape(len(chains), -1, *estimate.shape)
+        if self.consensus.is_pooled:
+            ends = pooled_quantiles(each, levels)
+        else:
+            found = self.consensus.found[:, None, self._shown]
+            ends = quantiles_across_chains(each, found, estimate, levels).clip(0, 1)
+        return self._marked(prevalence.table(labels, weights, estimate, ends))
 
     def to_pyldavis(self) -> dict[str, Any]:
         """Return the arguments of ``pyLDAvis.prepare``, set so that topics keep their numbers.
@@ -139,8 +302,11 @@ class TopicFit(TopicTables):
         return self.model.proportions(params, bags)
 
     def _coordinates(self, corpus: Corpus, seed: int) -> np.ndarray:
-        params = {str(name): self.params.variables[name].values for name in self.params.data_vars}
-        return self._proportions(params, Bags.of(corpus, seed))
+        return self._proportions(self._shown_arrays, Bags.of(corpus, seed))
+
+    @cached_property
+    def _shown_arrays(self) -> Arrays:
+        return {str(name): x.values for name, x in self._only_shown(self._all_params).items()}
 
     def _doc_vectors(self, corpus: Corpus | None, seed: int = 0) -> np.ndarray:
         if corpus is None:
@@ -196,12 +362,13 @@ class TopicFit(TopicTables):
 
     def _headline_draws(self, max_draws: int | None) -> xr.Dataset:
         """Return the scalars, the shares, and as many top words as a trace plot has room for."""
-        size, variables = self.params.sizes["topic"], self.model.variables
+        size, variables = len(self.stability), self.model.variables
         names = [name for name, dims in variables.items() if not dims or name == "topic_weights"]
         totalled = ["alpha"] * (variables.get("alpha") == ("topic",))
         room = _MOST_PANELS - size - (len(names) - 1) - len(totalled)
         count = min(room, 10 * size) if room > 0 else size
-        select = {"word": self._top_word_positions(self._all_params, -(-count // size))}
+        positions = self._top_word_positions(-(-count // size), slice(None))
+        select = {"word": xr.DataArray(positions, dims=("topic", "rank"))}
         most = max(1, 2**25 // (select["word"].size * len(self.chains)))
         draws = self.draws.get(
             [*names, *totalled, "topic_word"], select, max_draws=max_draws or most

@@ -31,6 +31,8 @@ from latentzoo.models.topics.sampler import SMALL_CORPUS
 
 MAX_TOPICS = 10_000
 USUAL_ROOM = 256  # for topics, in a sampler that makes its own
+_CHAINS, _WARMUP, _DRAWS = 8, 350, 60
+_MOST_VISITS = 10**9  # of a token, by all the chains, in sampling on
 _PROBE_DOCS, _PROBE_WORDS = 8, 16
 
 
@@ -111,6 +113,10 @@ class TopicModel(Model[TopicFit]):
         for name in init:
             check_choice("each parameter of init", name, self._startable)
         return self, corpus, starts.check(self, corpus, init)
+
+    def is_a_start(self, init: Arrays) -> bool:
+        """Tell whether `init` holds topics. With hyperparameters alone, chains start at random."""
+        return "topic_word" in init
 
     @property
     def _startable(self) -> list[str]:
@@ -213,8 +219,16 @@ class TopicModel(Model[TopicFit]):
     # Engines
 
     def default_engine(self, data: Corpus) -> Engine:
-        """Return `Gibbs`, thinned on a small corpus, where sweeps cost less than keeping draws."""
-        return Gibbs(thin=5 if data.num_tokens <= SMALL_CORPUS else 1)
+        """Return `Gibbs`, with its sweeps spent where they help a corpus of this size.
+
+        On a small corpus, sweeps cost less than keeping draws, and chains can converge. On a larger
+        one they never leave their modes, so many short chains tell more than a few long ones.
+        """
+        if data.num_tokens <= SMALL_CORPUS:
+            return Gibbs(thin=5, max_draws=4000)
+        affordable = _MOST_VISITS // (_CHAINS * data.num_tokens)
+        most = int(np.clip(affordable, _DRAWS, 64 * _DRAWS))
+        return Gibbs(chains=_CHAINS, warmup=_WARMUP, draws=_DRAWS, max_draws=most)
 
     def _drawn(self, engine: Any) -> list[str]:
         return self.monitored

@@ -74,16 +74,15 @@ def groups(corpus: Corpus, by: Any, bins: int | None) -> tuple[pd.Index, sparse.
     return labels.rename(name), sparse.csr_array(weights, (len(labels), len(corpus)))
 
 
-def table(
-    labels: pd.Index, weights: Any, mean: np.ndarray, draws: Iterable[np.ndarray], prob: float
-) -> pd.DataFrame:
-    """Average `doc_topic`'s mean and draws over each group, with a row for each topic and group."""
-    size = mean.shape[1]
-    live = (draw[:, :size] + 1e-300 for draw in draws)  # an HDP's shares are of its live topics
-    each = np.array([weights @ (draw / draw.sum(axis=1, keepdims=True)) for draw in live])
-    ends = np.quantile(each, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-    lower, upper = ends if len(each) > 1 else ends * np.nan  # a point estimate has no interval
-    topics, at = np.indices((size, len(labels))).reshape(2, -1)
-    columns = {"topic": topics, "share": (weights @ mean)[at, topics]}
-    columns |= {"lower": lower[at, topics], "upper": upper[at, topics]}
+def group_means(weights: Any, draws: Iterable[np.ndarray], num_topics: int) -> np.ndarray:
+    """Average each draw of `doc_topic` over each group. An HDP's shares are of its live topics."""
+    live = (draw[:, :num_topics] + 1e-300 for draw in draws)
+    return np.array([weights @ (draw / draw.sum(axis=1, keepdims=True)) for draw in live])
+
+
+def table(labels: pd.Index, weights: Any, estimate: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+    """Lay (group, topic) shares and their intervals out with a row for each topic and group."""
+    topics, at = np.indices(estimate.shape[::-1]).reshape(2, -1)
+    columns = {"topic": topics, "share": estimate[at, topics]}
+    columns |= {"lower": ends[0, at, topics], "upper": ends[1, at, topics]}
     return pd.DataFrame({**columns, "num_docs": np.diff(weights.indptr)[at]}, labels[at])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from latentzoo.inference.diagnostics import MAX_RHAT, MIN_DRAWS, MIN_ESS
+from latentzoo.inference.diagnostics import ESS_A_CHAIN, MIN_DRAWS, TRUSTED_RHAT
 from latentzoo.inference.engines import EM, MAP, NUTS, VI, Gibbs, Given
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.trust import facts_and_advice
@@ -47,6 +47,6 @@ def checks(fit: Fit) -> dict[str, Any] | None:
         "best_chain": fit.best_chain if len(traces) > 1 else None,
         "rows": rows,
         "divergences": fit.divergences if isinstance(fit.engine, NUTS) else None,
-        "most_r_hat": MAX_RHAT,
-        "least_ess": MIN_ESS,
+        "most_r_hat": TRUSTED_RHAT,
+        "least_ess": ESS_A_CHAIN * len(fit.chains),
     }

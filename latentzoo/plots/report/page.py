@@ -14,7 +14,7 @@ from latentzoo.data import Corpus
 from latentzoo.data.checks import printable
 from latentzoo.data.outputs import PathLike, writing
 from latentzoo.inference.fit import Fit
-from latentzoo.inference.trust import STABLE
+from latentzoo.inference.modes import STABLE
 from latentzoo.models.loglinear.fit import ClassifierFit
 from latentzoo.models.markov.fit import MarkovFit
 from latentzoo.models.states.fit import StateFit

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.intervals import tails
 
 PROB = 0.9
 MOST_SHOWN = 20  # labels along each side of a table
@@ -37,15 +38,16 @@ def figure(value: float, width: float = np.nan) -> str:
     return f"{value:,.{max(3, whole, min(needed, 9))}g}"
 
 
-def interval(fit: Fit, name: str, select: dict[str, Any], size: int, at: Any = ()) -> Any:
-    """Return the ends for the part `at` of `size` selected numbers; None for a point estimate."""
-    if name not in fit.draws.names or fit.draws.count * len(fit.chains) < 2:
+def has_intervals(fit: Fit, name: str) -> bool:
+    """Tell whether a parameter has draws, rather than one value."""
+    return name in fit.draws.names and fit.draws.count * len(fit.chains) > 1
+
+
+def interval(fit: Fit, name: str, select: dict[str, Any], size: int) -> Any:
+    """Return the ends for `size` selected numbers, or None for a point estimate."""
+    if not has_intervals(fit, name):
         return None
-    draws = fit.interval_draws(name, 2 * size, **select).values  # a page makes do with half
-    pooled = draws.reshape(-1, *draws.shape[2:])[:, *at]
-    # Sorting contiguous rows first is several times as fast as partitioning strided ones.
-    rows = np.sort(np.ascontiguousarray(np.moveaxis(pooled, 0, -1)))
-    return np.quantile(rows, [(1 - PROB) / 2, (1 + PROB) / 2], axis=-1, overwrite_input=True)
+    return fit.quantiles(name, tails(PROB), 2 * size, **select)  # a page makes do with half
 
 
 def _table(fit: Fit, name: str, values: xr.DataArray) -> dict[str, Any]:

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from latentzoo.inference.intervals import tails
+from latentzoo.inference.modes import STABLE
 from latentzoo.models.topics.documents import TopicTables
 from latentzoo.models.topics.fit import TopicFit
 from latentzoo.plots.colours import PALETTE
 from latentzoo.plots.report import layout
 from latentzoo.plots.report.excerpts import Source, quote
-from latentzoo.plots.report.tables import PROB, interval
+from latentzoo.plots.report.tables import PROB, has_intervals, interval
 
 NUM_WORDS, NUM_DOCS, MOST_TOPICS, MOST_SEARCHED = 20, 3, 500, 10_000
 _MOST_SHARES = 2**18  # of the documents shown; beyond it, too few draws could be afforded
@@ -53,23 +55,21 @@ def _ends(
         tables = (kept.loc[k].reindex(names[own]) for k, own in zip(numbers, chosen, strict=True))
         found = [[_rounded(table[end]) for end in ("lower", "upper")] for table in tables]
         return found if kept["lower"].notna().all() else [[]] * len(chosen)
+    if not has_intervals(fit, name):
+        return [[]] * len(chosen)
     width, size = max(map(len, chosen)), len(fit.model.labels.groups)
     table = np.tile(max(chosen, key=len), (size, 1))
     for number, items in zip(numbers, chosen, strict=True):  # each row's items must be distinct
         table[number] = np.append(items, np.setdiff1d(table[number], items))[:width]
     if dim == "word":
-        select = xr.DataArray(table, dims=("topic", "rank"))
-        ends = interval(fit, name, {dim: select}, table.size, [numbers])
+        ends = fit.word_quantiles(table, tails(PROB), 2 * table.size)[:, numbers]
     else:  # a document's shares are drawn together
         docs, rows = np.unique(table[numbers], return_inverse=True)
         if len(docs) * size > _MOST_SHARES:
             return [[]] * len(chosen)
         select = xr.DataArray(docs, dims=dim)
-        ends = interval(fit, name, {dim: select}, len(docs) * size, [rows, numbers[:, None]])
-    return [
-        [] if ends is None else [_rounded(end[row, : len(items)]) for end in ends]
-        for row, items in enumerate(chosen)
-    ]
+        ends = interval(fit, name, {dim: select}, len(docs) * size)[:, rows, numbers[:, None]]
+    return [[_rounded(end[row, : len(items)]) for end in ends] for row, items in enumerate(chosen)]
 
 
 def _documents(fit: TopicTables, numbers: np.ndarray, source: Source | None) -> list[Any]:
@@ -126,7 +126,8 @@ def _frequencies(fit: TopicTables, with_documents: bool) -> tuple[np.ndarray, np
 def explorer(fit: TopicTables, source: Source | None, *, with_documents: bool) -> dict[str, Any]:
     """Return the map, the list and the script's data. `source` holds the texts to quote."""
     corpus, signed = fit.outline, not isinstance(fit, TopicFit)
-    topic_word, weights = fit.params["topic_word"].values, fit.params["topic_weights"].values
+    weights = fit.params["topic_weights"].values
+    topic_word = fit._word_table[: len(weights)]
     by_size = np.argsort(-weights, kind="stable")
     numbers, mapped = np.sort(by_size[:MOST_TOPICS]), by_size[: layout.MOST_CIRCLES]
 
@@ -139,11 +140,12 @@ def explorer(fit: TopicTables, source: Source | None, *, with_documents: bool) -
 
     ends = _ends(fit, "topic_word", "word", numbers, chosen)
     documents = _documents(fit, numbers, source) if with_documents else [[]] * len(numbers)
-    table = fit.topics(6).iloc[numbers]
+    table = fit.topics(6).iloc[numbers][["weight", "stability", "words"]]
     topics = {
         int(k): {
             "weight": _rounded([weight])[0],
             "stability": None if np.isnan(stability) else round(stability, 2),
+            "recurs": None if np.isnan(stability) else bool(stability >= STABLE),
             "words": words.searchsorted(own).tolist(),
             "values": _rounded(topic_word[k, own]),
             "ends": own_ends,

@@ -85,12 +85,13 @@ function showDocument({ id, share, length, text }) {
 
 function showTopic(topic) {
   current = topic;
-  const { weight, stability, documents } = data.topics[topic];
+  const { weight, stability, recurs, documents } = data.topics[topic];
   byId("detail").style.setProperty("--colour", colour(topic));
   byId("heading").replaceChildren(element("i", "swatch"), `${noun} ${topic}`);
   byId("about").textContent =
     `Share ${(100 * weight).toFixed(1)}%` +
-    (stability === null ? "" : `, stability ${stability.toFixed(2)}`);
+    (stability === null ? "" : `, stability ${stability.toFixed(2)}`) +
+    (recurs === false ? ": another run may not find it" : "");
   for (const one of document.querySelectorAll("#map g, #list button")) {
     one.setAttribute("aria-current", Number(one.dataset.topic) === topic);
   }
