@@ -8,12 +8,14 @@ import typer
 import latentzoo as lz
 from latentzoo.cli.common import Columns, Encoding, engine_options, given, option, with_options
 from latentzoo.cli.fitting import fit_options
-from latentzoo.cli.reading import table_options, table_part
+from latentzoo.cli.reading import refuse_unused, table_options, table_part
 
 Tag = Annotated[str, option("The CoNLL-U column: upos, xpos or deprel.", "Reading")]
 LabelColumn = Annotated[str, option("The column of labels.", "Reading")]
 WeightColumn = Annotated[str | None, option("How many times each row counts.", "Reading")]
 PriorScale = Annotated[float | None, option("The weights' prior standard deviation, or inf.")]
+
+TAGGED_OPTIONS = ("format", "encoding")
 
 
 def _read_rows(
@@ -92,8 +94,11 @@ def is_tagger(fit: Any) -> bool:
 
 def _rows_for(fit: Any, path: Path, reading: dict[str, Any], **roles: Any) -> Any:
     data = fit.outline
+    used = [*table_options(), *["text_column"] * (data.kind == "corpus")]
+    refuse_unused(reading, used, "this classifier")
     if data.kind == "corpus":
-        return _read_rows(path, None, table_part(reading), reading["text_column"], **roles)
+        text = reading["text_column"] or "text"
+        return _read_rows(path, None, table_part(reading), text, **roles)
     if data.kind != "table":
         raise ValueError(f"this fit's features came from a {data.kind}, so not from CSV columns")
     columns = [*data.numbers, *data.categories]
@@ -111,6 +116,7 @@ def predict(fit: Any, path: Path, reading: dict[str, Any]) -> Any:
         table = pd.DataFrame(fit.predict_proba(examples), columns=fit.classes).add_prefix("label_")
         table.insert(0, "label", fit.classes[table.to_numpy().argmax(axis=1)])
         return table.rename_axis("row")
+    refuse_unused(reading, TAGGED_OPTIONS, "a tagger")
     data = lz.read_tagged(path, format=reading["format"], encoding=reading["encoding"])
     tags, shares = np.concatenate(fit.predict(data)), np.concatenate(fit.predict_proba(data))
     own = fit.params.indexes[fit.model.labels.dim].get_indexer(tags)
@@ -133,6 +139,7 @@ def score(
         if unseen := int((~np.isin(labels.astype(str), fit.classes.astype(str))).sum()):
             return scores | {"unseen_labels": unseen}
         return scores | {"cross_entropy": fit.cross_entropy(rows, labels, sample_weight=weights)}
+    refuse_unused(reading, TAGGED_OPTIONS, "a tagger")
     data = read_training(path, reading["format"], tag, reading["encoding"])
     truth, known = (
         np.array(data.state_names, str)[data.states],

@@ -1,5 +1,6 @@
 """The options that say how to read a file."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,8 +37,8 @@ def table_options(
 def reading_options(
     format: Format = None,
     text_column: Annotated[
-        str, option("The column or key that holds the text.", "Reading")
-    ] = "text",
+        str | None, option("The column or key that holds the text: by default, text.", "Reading")
+    ] = None,
     id_column: Annotated[
         str | None, option("The column or key that labels documents.", "Reading")
     ] = None,
@@ -89,6 +90,10 @@ def column_options(
     time_format: Annotated[
         str | None, option("Such as %d/%m/%Y, if the dates do not show it.", "Reading")
     ] = None,
+    time_step: Annotated[
+        str | None,
+        option("The time between steps, such as 1, D or 2h; or row, for a step a row.", "Reading"),
+    ] = None,
     header: Header = True,
     sheet: Sheet = None,
     separator: Annotated[
@@ -100,13 +105,22 @@ def column_options(
     return table_options(format, header, sheet, encoding) | {
         "columns": column,
         **given(sequence_column=sequence_column, time_column=time_column),
-        **given(time_format=time_format, separator=separator),
+        **given(time_format=time_format, time_step=time_step, separator=separator),
     }
 
 
 def table_part(options: dict[str, Any]) -> dict[str, Any]:
     """Return those of a reader's options that `table_options` gives."""
     return {name: options[name] for name in table_options()}
+
+
+def refuse_unused(options: dict[str, Any], used: Collection[str], reader: str) -> None:
+    """Refuse any option that is set, but is not among those `used` in reading for a `reader`."""
+    defaults = reading_options() | column_options()
+    for name, value in options.items():
+        if name not in used and value != defaults.get(name):
+            flag = name.replace("_", "-").replace("columns", "column")
+            raise ValueError(f"--{flag} does not apply to {reader}")
 
 
 def read_documents(data: Any, path: Path, options: dict[str, Any]) -> Any:
@@ -127,6 +141,7 @@ def read_like(data: Any, path: Path, options: dict[str, Any]) -> Any:
 
     columns = options["columns"] or data.features
     if isinstance(data, Table):
+        refuse_unused(options, [*table_options(), "columns"], "a mixture")
         return read_table(path, columns, **table_part(options))
     format = series.sequence_format(path, options["format"], has_columns=columns is not None)
     if format in tabular.FORMATS and "separator" not in options:
@@ -134,4 +149,5 @@ def read_like(data: Any, path: Path, options: dict[str, Any]) -> Any:
         roles = zip(("sequence_column", "time_column"), own, strict=True)
         options = options | {role: options.get(role, name) or None for role, name in roles}
         options["columns"] = columns
-    return read_sequences(path, **options)
+    new = read_sequences(path, **options)
+    return new if "time_step" in options else new.on_grid_of(data)

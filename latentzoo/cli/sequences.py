@@ -9,7 +9,7 @@ import latentzoo as lz
 from latentzoo.cli import labels
 from latentzoo.cli.common import Columns, engine_options, given, option, with_options
 from latentzoo.cli.fitting import fit_options
-from latentzoo.cli.reading import column_options, table_options
+from latentzoo.cli.reading import column_options, refuse_unused, table_options
 
 DataPath = Annotated[
     Path, typer.Argument(help="A table with a row for each observation, or a file of sequences.")
@@ -49,8 +49,12 @@ def fit_hmm(
 
     size = 2
     if is_tagged(path, columns["format"]):
+        reading = columns | {"state_column": state_column}
+        refuse_unused(reading, labels.TAGGED_OPTIONS, "tagged sentences")
         data = labels.read_training(path, columns["format"], tag, columns["encoding"])
         size = len(data.state_names)
+    elif tag != "upos":
+        raise ValueError("--tag applies only to tagged sentences")
     else:
         data = lz.read_sequences(path, state_column=state_column, **columns)
     options: Any = {"sticky": sticky, "stationary": stationary, "stop": stop}

@@ -1,7 +1,9 @@
 """Rows of features with their labels, which classifiers and taggers are fitted to."""
 
 import dataclasses
+import itertools
 import json
+import re
 from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,12 +17,16 @@ import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import columns as coding
+from latentzoo.data import frames, non_data, numerals
 from latentzoo.data.columns import Symbols
 from latentzoo.data.corpus import Corpus, as_corpus
 from latentzoo.data.display import Displayed
+from latentzoo.data.labels import in_order_of
+from latentzoo.data.row_order import is_numbering
 from latentzoo.data.text import Preparation, Tokenizer, with_tokenizer
 
 _LARGEST = 1e100
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +82,7 @@ class Examples(Displayed):
         """Take a DataFrame, mappings, a dense or sparse matrix, or a Corpus, texts or tokens."""
         if isinstance(data, Examples):
             return data
+        data = frames.to_pandas(data)
         if isinstance(data, pd.Series) and data.dtype.kind in "iufb":
             data = data.to_frame()
         if isinstance(data, pd.DataFrame):
@@ -160,7 +167,7 @@ class Examples(Displayed):
         """Attach weights, unless they are None."""
         if weights is None:
             return self
-        weights = np.array(weights)
+        weights = np.array(frames.to_pandas(weights))
         if weights.shape != (len(self),) or weights.dtype.kind not in "iufb":
             raise ValueError(f"sample_weight must be {len(self):,} numbers, one for each row")
         if not (((weights >= 0) & (weights < _LARGEST)).all() and weights.any()):
@@ -180,6 +187,7 @@ class Examples(Displayed):
 
     def encode(self, data: Any) -> "Examples":
         """Return new data with these features, matched by name. Unknown indicators are dropped."""
+        data = frames.to_pandas(data)
         if self.kind == "corpus" and not isinstance(data, Examples):
             counts = self._words.encode(data).to_matrix().astype(float)
             return Examples(counts, self.features, self.kind)
@@ -211,6 +219,8 @@ class Examples(Displayed):
                 )
             return dataclasses.replace(new, features=self.features)
         places = pd.Index(self.features).get_indexer(pd.Index(new.features))
+        if self.kind == "mappings" and new.offsets is None:
+            _refuse_retyped(itertools.compress(new.features, places < 0), self.features)
         found = np.flatnonzero(places >= 0)
         shape = len(new.features), len(self.features)
         moves = sparse.csr_array((np.ones(len(found)), (found, places[found])), shape)
@@ -260,6 +270,17 @@ class Examples(Displayed):
 _OPTIONAL = "labels", "weights", "offsets"
 
 
+def in_order_of_rows(data: Any, column: Any, name: str) -> Any:
+    """Put labels or weights in the order of the data's rows, which for a corpus go by their ids."""
+    if not (isinstance(data, Corpus) and isinstance(column, pd.Series)):
+        return in_order_of(data, column, name)
+    ids = pd.Index(data.ids)
+    has_no_labels = is_numbering(column.index) and not ids.isin(column.index).all()
+    if len(column) == len(data) and (has_no_labels or is_numbering(ids)):
+        return column
+    return in_order_of(data.metadata, column, name)
+
+
 def as_classes(labels: Any) -> Any:
     """Check declared labels as `as_symbols` does, but keep True and False as they are."""
     classes = coding.as_symbols("classes", labels)
@@ -295,17 +316,65 @@ def _refuse_stray_words(name: str, levels: np.ndarray) -> None:
         )
 
 
+def _refuse_retyped(unseen: Iterable[str], features: Symbols) -> None:
+    """Refuse a number under a name that held text when fitting, or such text under a number's."""
+    known: Any = None
+    for feature in unseen:
+        if known is None:
+            pairs = (str(one).partition("=") for one in features)
+            known = set(features), {name for name, _, value in pairs if _is_spelt(value)}
+        name, mark, value = feature.partition("=")
+        was_number, was_text = name in known[0], name in known[1]
+        if (was_number and not was_text and _is_spelt(value)) or (was_text and not mark):
+            was, now = ("a number", "text") if mark else ("text", "a number")
+            raise ValueError(f"{name!r} was {was} when fitting, but is {now} here; convert it")
+
+
+def _is_spelt(text: str) -> bool:
+    """Tell whether a text spells a number or a truth value."""
+    return numerals.is_number(text) or text.lower() in _TRUTHS
+
+
+def _known_spellings(name: str, levels: list[Any], spelt: list[str], like: Examples) -> list[str]:
+    """Respell a column's levels as they were when fitting, where only their type has changed."""
+    prefix = f"{name}="
+    known = tuple(one.removeprefix(prefix) for one in like.features if one.startswith(prefix))
+    # Features are saved as text, so a level in a number's own spelling may have been that number.
+    typed = tuple(int(x) if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", x) else x for x in known)
+    places = coding.match(levels, typed, f"value of {name!r}")
+    return [own if place < 0 else known[place] for own, place in zip(spelt, places, strict=True)]
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """Return a column that held numbers when fitting, and may now spell them or truth values."""
+    if column.dtype.kind != "O" or not numerals.is_text(column):
+        return column
+    texts = column.astype(object).map(lambda x: _TRUTHS.get(x.lower(), x), na_action="ignore")
+    return numerals.from_memory(texts, only_numbers=True)
+
+
 def _from_table(frame: pd.DataFrame, like: Examples | None) -> Examples:
     """Keep columns of numbers, and make indicators of the others, or of those that `like` did."""
+    frame = frame if like is not None else non_data.checked_frame(frame)
     frame = frame.set_axis(coding.as_symbols("column names", map(str, frame.columns)), axis=1)
     if like is None:
+        if len(non_data.without_headers(frame)) < len(frame):
+            raise ValueError(
+                "the table's first rows describe its columns; drop them, and their labels"
+            )
         frame = frame.infer_objects()
+        for name, column in list(frame.items()):
+            if (typed := numerals.from_memory(column)) is not column:
+                frame[name] = typed.array
         categories = tuple(name for name in frame if frame[name].dtype.kind not in "iufb")
         numbers = [name for name in frame if name not in categories]
     else:
         categories, numbers = like.categories, like.numbers
     if absent := [name for name in (*numbers, *categories) if name not in frame]:
         raise ValueError(f"the table lacks the columns {', '.join(map(repr, absent))}")
+    for name in numbers if like is not None else ():
+        if frame[name].dtype.kind == "O":
+            frame[name] = _as_numbers(frame[name]).array
     try:
         parts, names = [sparse.csr_array(frame[numbers].to_numpy(float, na_value=np.nan))], numbers
     except (TypeError, ValueError) as error:
@@ -313,10 +382,11 @@ def _from_table(frame: pd.DataFrame, like: Examples | None) -> Examples:
     for name in categories:
         if frame[name].dtype.kind in "mM":
             raise ValueError(f"the column {name!r} holds times; turn it into numbers or categories")
-        codes, found = pd.factorize(
-            frame[name].map(coding.plain, na_action="ignore").astype(object)
-        )
-        levels, order = np.unique([str(coding.plain(x)) for x in found], return_inverse=True)
+        codes, found = pd.factorize(frame[name].astype(object))
+        spelt = [str(coding.plain(level)) for level in found]
+        if like is not None:
+            spelt = _known_spellings(name, list(found), spelt, like)
+        levels, order = np.unique(spelt, return_inverse=True)
         if like is None and not isinstance(frame[name].dtype, pd.CategoricalDtype):
             _refuse_stray_words(name, levels)
         rows = np.flatnonzero(codes >= 0)

@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from latentzoo.data import times
+
 # A label is at most this many words and UTF-8 bytes, or else is a category that many rows share.
 _LABEL_WORDS, _LABEL_BYTES = 4, 60
 _CATEGORY_BYTES, _CATEGORY_ROWS = 200, 10
@@ -21,13 +23,18 @@ def is_long(value: Any) -> bool:
 
 
 def holds_labels(values: list[Any]) -> bool:
-    """Tell whether any strings among values that are not long are short, or much repeated."""
+    """Tell whether any strings among values that are not long are short, much repeated or dates."""
     texts = [value for value in values if isinstance(value, str) and value.strip()]
     distinct = set(texts)
-    return len(distinct) * _CATEGORY_ROWS <= len(texts) or all(
+    if len(distinct) * _CATEGORY_ROWS <= len(texts) or all(
         len(text.split()) <= _LABEL_WORDS and _size(text.strip()) <= _LABEL_BYTES
         for text in distinct
-    )
+    ):
+        return True
+    try:  # a date with its time can have more words than a label
+        return times.as_dates(pd.Series(list(distinct), dtype=object)) is not None
+    except times.AmbiguousDates:
+        return True
 
 
 def without_free_text(table: pd.DataFrame) -> pd.DataFrame:

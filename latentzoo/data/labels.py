@@ -2,16 +2,17 @@
 
 import datetime
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from latentzoo.data import coding
+from latentzoo.data import coding, frames, numerals, times
 from latentzoo.data.checks import check_storable, printable
 from latentzoo.data.coding import Word
+from latentzoo.data.row_order import is_numbering
 
 _TIMES: dict[str, Any] = {
     "__timestamp__": datetime.datetime,
@@ -26,7 +27,7 @@ def document_ids(ids: Iterable[Any] | None, source: Any, size: int) -> list[Word
         ids = source.index
     if ids is None:
         return list(range(size))
-    labels: list[Any] = list(ids)
+    labels: list[Any] = list(in_order_of(source, ids, "ids"))
     convert = int if all(map(coding.is_small_integer, labels)) else str
     labels = list(map(convert, labels))
     if len(labels) != size:
@@ -37,8 +38,10 @@ def document_ids(ids: Iterable[Any] | None, source: Any, size: int) -> list[Word
 
 
 def in_order_of(data: Any, column: Any, name: str) -> Any:
-    """Put a pandas column in the order of pandas data's rows."""
-    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (data, column)):
+    """Put a pandas column in the order of pandas data's rows. Other columns go by position."""
+    if not isinstance(column, pd.Series | pd.DataFrame):
+        return frames.to_pandas(column)
+    if not isinstance(data, pd.Series | pd.DataFrame):
         return column
     if column.index.equals(data.index):
         return column
@@ -55,28 +58,85 @@ def match_metadata(metadata: Any, ids: list[Word], source: Any) -> pd.DataFrame 
     """
     if metadata is None:
         return None
-    if isinstance(metadata, dict):
-        return pd.DataFrame({name: [*map(printable, column)] for name, column in metadata.items()})
-    if not isinstance(metadata, pd.Series | pd.DataFrame):
+    if isinstance(metadata, Mapping):
+        columns = {
+            name: _in_order(column, ids, source).reset_index(drop=True)
+            if frames.is_column(column)
+            else pd.Series([*map(printable, column)])
+            for name, column in metadata.items()
+        }
+        if odd := [column for column in columns.values() if len(column) != len(ids)]:
+            raise ValueError(f"{len(ids)} documents, but {len(odd[0])} rows of metadata")
+        return pd.DataFrame(columns)
+    if not (frames.is_frame(metadata) or frames.is_column(metadata)):
         raise ValueError(
             "metadata must be a DataFrame with a row for each document, or a dict of columns, "
             f"not a {type(metadata).__name__}"
         )
-    metadata, wanted = pd.DataFrame(metadata), pd.Index(ids)
-    only_positions = wanted.isin(range(len(ids))).all()
-    if not only_positions and metadata.index.is_unique and wanted.isin(metadata.index).all():
-        return metadata.loc[wanted]
-    return in_order_of(source, metadata, "metadata")
+    return pd.DataFrame(_in_order(metadata, ids, source))
+
+
+def _in_order(rows: Any, ids: list[Word], source: Any) -> Any:
+    """Return a table or a column in the order of the documents."""
+    is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
+    rows, wanted = frames.to_pandas(rows), pd.Index(ids)
+    index = rows.index
+    if not is_pandas and is_numbering(index):
+        return rows
+    has_source = isinstance(source, pd.Series | pd.DataFrame)
+    if index.is_unique and wanted.isin(index).all():
+        # Small whole numbers could be the ids, or else the numbers of a table's rows.
+        could_be_rows = len(index) == len(ids) and wanted.isin(range(len(ids))).all()
+        if not could_be_rows or index.name is not None:
+            return rows.loc[wanted]
+        is_shared = has_source and source.index.equals(index)
+        is_unset = isinstance(index, pd.RangeIndex) and is_numbering(index)
+        if not (is_shared or is_numbering(wanted) or (is_unset and has_source)):
+            if not is_unset:
+                return rows.loc[wanted]
+            if not any(wanted.equals(pd.Index(x)) for _, x in pd.DataFrame(rows).items()):
+                raise ValueError(
+                    "metadata's index could be the ids or only the numbers of its rows; name it "
+                    "with rename_axis('id') to go by id, or pass a dict of lists to go by position"
+                )
+    return in_order_of(source, rows, "metadata")
+
+
+def typed_column(column: pd.Series, *, strict: bool = False) -> pd.Series:
+    """Return a column of text or of Python's dates as the dates or measurements that it holds.
+
+    Any other column comes back as it is. So do dates that could start with the day or the month,
+    unless `strict` is set, for a caller that is about to put them in order.
+    """
+    try:
+        dates = times.as_dates(column)
+    except times.AmbiguousDates:
+        if strict:
+            raise ValueError(
+                f"the dates of {column.name!r}, such as {column.dropna().iloc[0]!r}, could start "
+                "with the day or the month; convert them with pd.to_datetime(column, format=...)"
+            ) from None
+        return column
+    if dates is not None:
+        return dates
+    if column.dtype.kind == "O" and numerals.is_number(numerals.first_text(column)):
+        numbers = numerals.from_memory(column)
+        return numbers if numbers.dtype.kind in "if" else column
+    return column
 
 
 def indexed(metadata: pd.DataFrame | None, ids: list[Word]) -> pd.DataFrame:
-    """Return metadata, perhaps with no columns, under the documents' ids."""
+    """Return metadata, perhaps with no columns, under the documents' ids and with its types."""
     index = pd.Index(ids, name="doc")
     if metadata is None or not len(metadata.columns):
         return pd.DataFrame(index=index)
     if len(metadata) != len(ids):
         raise ValueError(f"{len(ids)} documents, but {len(metadata)} rows of metadata")
-    return metadata.set_axis(index)
+    metadata = metadata.set_axis(index)
+    for number, (_, column) in enumerate(list(metadata.items())):
+        if (typed := typed_column(column)) is not column:
+            metadata.isetitem(number, typed.array)
+    return metadata
 
 
 def to_variables(metadata: pd.DataFrame) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax, softmax
 
-from latentzoo.data import Examples
+from latentzoo.data import Examples, frames
 from latentzoo.data.checks import whole_number
-from latentzoo.data.labels import in_order_of
+from latentzoo.data.examples import in_order_of_rows
 from latentzoo.inference.chains import row
 from latentzoo.inference.engines import Engine
 from latentzoo.inference.protocols import Arrays
@@ -23,7 +23,7 @@ from latentzoo.models.text_fit import TextFit
 
 
 class MaxEntFit(ClassifierFit, TextFit):
-    """A fitted classifier. Results are arrays, or for pandas input keep its index."""
+    """A fitted classifier. Results are arrays, or pandas data under a table's or column's index."""
 
     def _probabilities(self, examples: Examples, params: Arrays) -> np.ndarray:
         return softmax(scores(examples, params), axis=1)
@@ -32,8 +32,9 @@ class MaxEntFit(ClassifierFit, TextFit):
         return self._mean_probabilities(examples, max_draws).argmax(axis=1)
 
     def _like(self, data: Any, examples: Examples, rows: np.ndarray) -> Any:
-        if not isinstance(data, pd.Series | pd.DataFrame):
+        if not (frames.is_frame(data) or frames.is_column(data)):
             return rows
+        data = frames.to_pandas(data)
         if rows.ndim == 2:
             return pd.DataFrame(rows, data.index, self.classes)
         return pd.Series(rows, data.index, name="label")
@@ -92,13 +93,15 @@ class MaxEnt(LogLinear[MaxEntFit]):
             )
         if y is None:
             return examples
-        return examples.labelled(in_order_of(data, y, "y"), None if any_label else self.classes)
+        return examples.labelled(
+            in_order_of_rows(data, y, "y"), None if any_label else self.classes
+        )
 
     def fit(
         self, data: Any, engine: Engine | None = None, *, sample_weight: Any = None, **options: Any
     ) -> MaxEntFit:
         """Fit the model to labels `y`; see `Model.fit`. A row counts `sample_weight` times."""
-        weights = in_order_of(data, sample_weight, "sample_weight")
+        weights = in_order_of_rows(data, sample_weight, "sample_weight")
         examples = self.examples(data, options.pop("y", None)).weighted(weights)
         return super().fit(examples, engine, **options)
 

@@ -34,7 +34,7 @@ def _previous(data: Any) -> np.ndarray:
 
 
 def _tokens(data: Any) -> Sequences:
-    sequences = None if isinstance(data, str) else Sequences.of(data)
+    sequences = None if isinstance(data, str) else Sequences.of(data).without_absent()
     if sequences is None or (
         len(sequences) == 1 and all(" " in str(x) for x in sequences.alphabet())
     ):
@@ -66,7 +66,7 @@ class MEMMFit(ClassifierFit):
     def _like(self, data: Any, examples: Any, rows: np.ndarray) -> Any:
         if data is None or isinstance(data, Examples):
             return np.split(rows, examples.offsets[1:-1])
-        return Sequences.of(data).like(rows, self.classes, "label")
+        return _tokens(data).like(rows, self.classes, "label")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

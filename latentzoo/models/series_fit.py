@@ -28,7 +28,24 @@ class SeriesFit(Criteria, Fit):
     def _checked(self, data: Any) -> Sequences:
         if data is None and not self.data.num_steps:
             raise ValueError("a fit made by with_params has no data of its own; pass some")
-        return self.data if data is None else self.model.check_data(data)
+        if data is None:
+            return self.data
+        checked = self.model.check_data(data)
+        return checked if isinstance(data, Sequences) else checked.on_grid_of(self.outline)
+
+    def _note(self) -> str:
+        data = self.outline
+        if data.is_irregular:
+            return (
+                "The times lie on no regular grid, so each row is one step, however long after the "
+                "last. Set time_step to a length to make gaps, or to 'row' to accept this."
+            )
+        if data.num_absent:
+            return (
+                f"{data.num_absent:,} of the {data.num_steps:,} steps have no row, and count as "
+                "gaps. Set time_step to 'row' to take each row as one step."
+            )
+        return ""
 
     def _without_observations(self) -> Sequences:
         return self.data.without_steps()

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import latentzoo as lz
@@ -14,6 +14,7 @@ VALUES = st.sampled_from([[0, 1, 7, None], [0.5, -3.25, np.nan], ["a", "NA", "é
 def test_sequences_come_back_as_they_went_in(data):
     values = st.sampled_from(data.draw(VALUES))
     parts = data.draw(st.lists(st.lists(values, min_size=1, max_size=5), min_size=1, max_size=4))
+    assume(len(parts) == 1 or max(map(len, parts)) > 1)  # or else they are the steps of one
     sequences = lz.Sequences.from_dataset(lz.Sequences.of(parts).to_dataset())
     for found, part in zip(sequences.like(np.asarray(sequences, object)), parts, strict=True):
         assert [None if pd.isna(x) else x for x in found] == [
@@ -31,6 +32,11 @@ def test_sequences_come_back_as_they_went_in(data):
         (pd.Series([[1, 2], [3]]), [2, 1], 1),
         ((iter([1, 2]) for _ in ()), None, None),
         ("ACGT", [4], 1),
+        ([[0.5], [1.5], [None]], [3], 1),
+        (list(np.arange(3)[:, None]), [3], 1),
+        ([[[1]], [[2]]], [1, 1], 1),
+        ([["yes"], ["no"]], [1, 1], 1),
+        (list(np.full((30, 2), 0.5)), [2] * 30, 1),
     ],
 )
 def test_what_counts_as_one_sequence(data, lengths, width):

@@ -6,7 +6,7 @@ from typing import Any
 
 from latentzoo.data.checks import check_choice
 from latentzoo.data.corpus import Corpus
-from latentzoo.data.readers import counts, documents, files, mallet, records, tabular
+from latentzoo.data.readers import counts, documents, files, grids, mallet, records, tabular
 from latentzoo.data.readers.documents import Documents
 
 _WITH_COLUMNS = (*tabular.FORMATS, "json", "jsonl")
@@ -29,7 +29,7 @@ def read_corpus(
     path: files.PathLike,
     *,
     format: str | None = None,
-    text_column: str = "text",
+    text_column: str | None = None,
     id_column: str | None = None,
     keep_columns: str | Sequence[str] | None = None,
     header: bool = True,
@@ -47,10 +47,12 @@ def read_corpus(
     format : str, optional
         For text, "folder", "lines", "csv", "tsv", "excel", "parquet", "json", "jsonl" or "mallet";
         for counts, "ldac", "uci", "mm" or "svmlight". By default taken from the extension.
-    text_column : str
-        The column or JSON key that holds the text. Case and outer spaces are ignored.
+    text_column : str, optional
+        The column or JSON key that holds the text, by default "text". Case and outer spaces are
+        ignored. A ``.txt`` file is a table if a column is named.
     id_column : str, optional
-        The column or key that labels documents. By default "id", if its values are distinct.
+        The column or key that labels documents. By default "id", or else the index that
+        pandas saved in Parquet, if its values are distinct.
     keep_columns : str or list of str, optional
         The other columns to keep as ``corpus.metadata``, which is saved with a fit. By default
         those of numbers, dates and short labels, but none of free text.
@@ -76,10 +78,20 @@ def read_corpus(
     {'first': 2020, 'second': 2021}
     """
     path = files.existing(path)
-    format = corpus_format(path, format)
+    is_guess, format = format is None, corpus_format(path, format)
     keep = [keep_columns] if isinstance(keep_columns, str) else keep_columns
     keep = keep if keep is None else list(map(str, keep))
+    has_columns = text_column is not None or id_column is not None or keep or not header
+    if is_guess and format == "lines" and (has_columns or _starts_with_header(path, encoding)):
+        format = "tsv"
+    for name, option, is_set in [
+        ("ids", "id_column", id_column),
+        ("metadata", "keep_columns", keep),
+    ]:
+        if is_set is not None and options.get(name) is not None and is_set != []:
+            raise ValueError(f"give {name} or {option}, not both")
     for name, is_set, formats in [
+        ("text_column", text_column is not None, _WITH_COLUMNS),
         ("id_column", id_column is not None, _WITH_COLUMNS),
         ("keep_columns", keep, _WITH_COLUMNS),
         ("header", not header, ("csv", "tsv", "excel")),
@@ -99,7 +111,7 @@ def read_corpus(
             path, format, vocabulary, encoding, zero_based=zero_based, **options
         )
 
-    text_column = str(text_column)
+    text_column = "text" if text_column is None else str(text_column)
     roles = text_column, None if id_column is None else str(id_column), keep
     if format == "folder":
         found = _read_folder(path, encoding)
@@ -110,8 +122,10 @@ def read_corpus(
         grid = tabular.open_grid(
             path, format, text_column, encoding=encoding, sheet=sheet, header=header
         )
+        has_own_ids = len(grid.labels) == 1 and not grids.matches(grid.header, "id")
+        usual_id = grid.labels[0] if has_own_ids else "id"
         rows = documents.grid_records(grid, *roles)
-        found = documents.gather(rows, grid.where, *roles, grid.decimal)
+        found = documents.gather(rows, grid.where, *roles, grid.decimal, usual_id)
     elif format == "mallet":
         found = mallet.read_mallet(path, encoding)
     else:
@@ -133,7 +147,8 @@ def corpus_format(path: Path, format: str | None) -> str:
         check_choice("format", format, FORMATS)
         return format
     if path.is_dir():
-        return "folder"
+        is_parts = files.extension(path) in tabular.EXTENSIONS or not _has_text_files(path)
+        return (is_parts and tabular.format_of(path)) or "folder"
     if path.name.startswith("docword."):
         return "uci"
     if (format := _EXTENSIONS.get(files.extension(path))) is None:
@@ -141,6 +156,16 @@ def corpus_format(path: Path, format: str | None) -> str:
             f"cannot tell the format of {path}; set format to one of {', '.join(FORMATS)}"
         )
     return format
+
+
+def _has_text_files(folder: Path) -> bool:
+    return any(files.extension(path) in _TEXT_FILES for path in folder.rglob("*"))
+
+
+def _starts_with_header(path: Path, encoding: str) -> bool:
+    """Tell whether a text file's first line is names between tabs, of which one is "text"."""
+    names = next(files.lines(path, encoding), "").split("\t")
+    return len(names) > 1 and bool(grids.matches([name.strip('"') for name in names], "text"))
 
 
 def _read_folder(folder: Path, encoding: str) -> Documents:

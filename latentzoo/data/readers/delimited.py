@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from latentzoo.data import numerals
 from latentzoo.data.readers import files, grids
 from latentzoo.data.readers.grids import Batch, Grid, Row
 
@@ -28,6 +29,7 @@ def open_csv(
     if not "".join(opening).strip():
         raise ValueError(f"{path} holds no rows")
     marks = marks if header else "\t;,|"  # with no names to go by, commas may be decimal ones
+    marks = " " if _is_spaced(opening, marks, column, short_cells) else marks
     readings = {mark: _first_rows(opening, mark) for mark in marks}
     found = {
         mark: grids.find_header([cells for _, cells in rows], column if header else None)
@@ -35,6 +37,9 @@ def open_csv(
     }
     delimiter = min(marks, key=lambda mark: found[mark] if header else found[mark][:-1])
     skipped, names = readings[delimiter][found[delimiter].position]
+    rows = readings[delimiter]
+    if has_labels := header and _lacks_one_name(rows, opening[0], delimiter, short_cells):
+        skipped, names = rows[0][0], ["", *rows[0][1]]
     decimal = "," if delimiter == ";" else "."
     if not header:
         skipped, names = 0, grids.numbered(len(names))
@@ -43,8 +48,57 @@ def open_csv(
         if column and (named := grids.matches(opening, column)):
             skipped, names = opening.index(named[0]) + 1, [column]
 
+    body: Iterator[tuple[int, str]]
     body = itertools.chain([(skipped + 1, start[sum(map(len, opening[:skipped])) :])], rest)
-    return Grid(path, names, partial(_batches, path, body, delimiter, len(names)), decimal=decimal)
+    if delimiter == " ":
+        body = ((first, _unpadded(text)) for first, text in body)
+    if _is_quoted(opening[0], delimiter) and (delimiter == " " or has_labels):
+        body = ((first, text.replace('\\"', '""')) for first, text in body)  # as R escapes them
+    batches = partial(_batches, path, body, delimiter, len(names))
+    return Grid(path, names, batches, decimal=decimal, has_header=header)
+
+
+def _is_spaced(opening: list[str], marks: str, column: str | None, short_cells: bool) -> bool:
+    """Tell whether spaces part the cells, as R writes them: between quoted names, or numbers."""
+    lines = [line.strip() for line in opening if line.strip()]
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+', lines[0]):
+        return True
+    if re.fullmatch(r'"[^"]*"', lines[0]) and lines[1:]:
+        return all(re.match(r'"[^"]*" \S', line) for line in lines[1:2])
+    if not short_cells or any(mark in line for line in lines for mark in marks):
+        return False
+    rows = [line.split() for line in lines]
+    widths = {len(row) for row in rows[1:]}
+    return (
+        len(rows[0]) > 1
+        and not (column and grids.matches(lines, column))
+        and widths in ({len(rows[0])}, {len(rows[0]) + 1})
+        and all(any(map(numerals.is_number, row)) for row in rows[1:])
+        and not all(re.fullmatch(r"[-+]?\d{1,3}( \d{3})+(\.\d+)?", line) for line in lines[1:])
+    )
+
+
+def _is_quoted(line: str, delimiter: str) -> bool:
+    return bool(re.fullmatch(rf'("[^"]*"[{delimiter}\n])+', line))
+
+
+def _lacks_one_name(rows: list[Row], first_line: str, delimiter: str, short_cells: bool) -> bool:
+    """Tell whether each row starts with a label that has no name above it, as R writes them."""
+    (_, names), *below = rows
+    labelled = [cells for _, cells in below if cells]
+    if not labelled or not all(names) or {len(cells) for cells in labelled} != {len(names) + 1}:
+        return False
+    # Otherwise the first line could be a title, or each text could hold a comma.
+    is_from_r = _is_quoted(first_line, delimiter) or (short_cells and delimiter in " \t")
+    has_numbers = any(map(numerals.is_number, labelled[0]))
+    is_distinct = len({cells[0] for cells in labelled}) == len(labelled)
+    is_filled = any(cells[-1] for cells in labelled)
+    return is_from_r and is_distinct and is_filled and (has_numbers or delimiter == " ")
+
+
+def _unpadded(text: str) -> str:
+    """Remove the spaces at the ends of lines, and in text without quotes all but one of a run."""
+    return re.sub(r"(?m)^ +| +$", "", text if '"' in text else re.sub("  +", " ", text))
 
 
 def _batches(
@@ -83,6 +137,8 @@ def _rows(
 
 def _first_rows(opening: list[str], delimiter: str) -> list[Row]:
     """Return the rows of these lines, each with the line that it ends on."""
+    if delimiter == " ":
+        opening = [_unpadded(line).replace('\\"', '""') for line in opening]
     reader = csv.reader(opening, delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, cells) for cells in reader]
     is_cut = len(opening) == grids.HEADER_SEARCH and len(rows) > 1

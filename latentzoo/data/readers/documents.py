@@ -1,11 +1,13 @@
 """Gather the texts, ids and other columns of a stream of records."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from latentzoo.data import labels, non_data, numerals
 from latentzoo.data.free_text import holds_labels, is_long
 from latentzoo.data.readers import cells, grids
 from latentzoo.data.readers.grids import Grid
@@ -31,15 +33,22 @@ def grid_records(
     """Return a table's rows by name. A column with no name, or one that repeats, is left out."""
     asked = [("text_column", text_column), ("id_column", id_column)]
     text, *others = (
-        grids.find_column(grid.header, name, option, str(grid.path))
+        grid.find(name, option)
         for option, name in [*asked, *(("keep_columns", name) for name in keep_columns or ())]
         if name is not None
     )
-    grid.narrow([text, *others, *grids.matches(grid.header, "id")], keep_columns is None)
-    own = {name: at for at, name in enumerate(grid.header) if name and grid.header.count(name) == 1}
+    grid.narrow(
+        [text, *others, *grids.matches(grid.header, "id"), *grid.labels], keep_columns is None
+    )
+    own = {
+        name: at
+        for at, name in enumerate(grid.header)
+        if grid.header.count(name) == 1
+        and (name in (text, *others) or not non_data.is_row_numbers(name))
+    }
     return (
         (number, dict(zip(own, row, strict=True)))
-        for numbers, columns in grid.batches(own[text] + 1)
+        for numbers, columns in grid.data(own[text] + 1)
         for number, *row in zip(numbers, *map(columns.__getitem__, own.values()), strict=True)
     )
 
@@ -51,6 +60,7 @@ def gather(
     id_column: str | None,
     keep_columns: Sequence[str] | None,
     decimal: str = ".",
+    usual_id: str = "id",
 ) -> Documents:
     """Take each record's text, and by default those other columns that hold no free text.
 
@@ -66,7 +76,7 @@ def gather(
         if names != list(record):
             names = list(record)
             text = grids.find_column(names, text_column, "text_column", where(number))
-            label = next(iter(grids.matches(names, "id")), None)
+            label = next(iter(grids.matches(names, usual_id)), None)
             if id_column is not None:
                 label = grids.find_column(names, id_column, "id_column", where(number))
             others = [name for name in names if name not in (text, label)]
@@ -97,7 +107,7 @@ def gather(
         if id_column is not None:
             raise ValueError(f"{where(numbers[fault[0]])}: {fault[1]}")
         if keep_columns is None and any(ids) and not any(map(is_long, ids)):
-            columns = {"id": ids} | columns
+            columns = {usual_id: ids} | columns
     metadata = {
         name: as_column(values + [None] * (len(texts) - len(values)), decimal)
         for name, values in columns.items()
@@ -119,18 +129,14 @@ def _id_fault(ids: list[Any]) -> tuple[int, str] | None:
 
 
 def as_column(values: list[Any], decimal: str = ".") -> pd.Series:
-    """Return metadata as numbers or ISO 8601 dates where it plainly is that, and else as it is."""
+    """Return metadata as numbers or dates where it plainly is that, and else as it is."""
     column = pd.Series(values, dtype=object)
-    if not cells.is_text(column):
-        return column.infer_objects()
+    if not numerals.is_text(column):
+        return labels.typed_column(column.infer_objects())
     column = cells.tidy(column)
-    distinct = column.dropna().unique()
-    try:
-        if len(distinct) and all(re.match(r"\d{4}-\d\d-\d\d", text) for text in distinct):
-            return cells.times(column, "ISO8601", decimal, str)
-        if not any(map(_CODE.match, distinct)):
-            numbers = cells.typed(column, decimal, str)
-            return numbers if numbers.dtype.kind in "if" and numbers.count() else column
-    except ValueError:  # ambiguous, and so left as it was written
-        pass
-    return column
+    with contextlib.suppress(ValueError):  # ambiguous, and so left as it was written
+        if not any(map(_CODE.match, column.dropna().unique())):
+            numbers = numerals.to_numbers(column, decimal)
+            if numbers is not None and numbers.count():
+                return numbers
+    return labels.typed_column(column)

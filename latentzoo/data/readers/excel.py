@@ -59,7 +59,7 @@ def open_excel(path: Path, sheet: str | None, column: str | None, *, header: boo
         body = itertools.islice(_rows(sheets[name]), skipped, None)
         return grids.batched(row for row in body if any(map(str.strip, row[1])))
 
-    return Grid(path, names, batches, unit="row")
+    return Grid(path, names, batches, unit="row", has_header=header)
 
 
 def _sheet_names(path: Path, book: Any, wanted: str | None, calamine: Any) -> list[str]:

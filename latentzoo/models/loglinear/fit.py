@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 
 from latentzoo.data import Examples
 from latentzoo.data.checks import check_probability, whole_number
-from latentzoo.data.columns import plain
-from latentzoo.data.labels import in_order_of
+from latentzoo.data.columns import match, plain
+from latentzoo.data.examples import in_order_of_rows
 from latentzoo.inference.chains import row
 from latentzoo.inference.fit import Fit
 from latentzoo.inference.protocols import Arrays
@@ -61,7 +61,7 @@ class ClassifierFit(Fit, ABC):
             raise ValueError("this needs the true labels, as y")
         if weights is not None and examples.offsets is not None:
             raise ValueError("a tagger takes no sample_weight")
-        return examples.weighted(in_order_of(data, weights, "sample_weight"))
+        return examples.weighted(in_order_of_rows(data, weights, "sample_weight"))
 
     def _points(self, max_draws: int) -> list[Arrays]:
         each = max(1, whole_number("max_draws", max_draws) // len(self.chains))
@@ -132,8 +132,11 @@ class ClassifierFit(Fit, ABC):
     def accuracy(self, data: Any = None, y: Any = None, *, sample_weight: Any = None) -> float:
         """Return the share of the labels that `predict` gets right. An unseen label is a miss."""
         truth = self._labelled(data, y, sample_weight, any_label=True)
-        own, true = (np.array([str(plain(x)) for x in one.classes]) for one in (self.model, truth))
-        right = own[self._best(truth, MAX_DRAWS)] == true[truth.labels]
+        own = tuple(map(plain, self.model.classes))
+        right = (
+            self._best(truth, MAX_DRAWS)
+            == np.array(match(truth.classes, own, "label"))[truth.labels]
+        )
         return float(np.average(right, weights=truth.weights))
 
     def top_features(self, num_features: int = 10, *, prob: float = 0.9) -> pd.DataFrame:

@@ -99,6 +99,10 @@ class MarkovChain(Model[MarkovFit]):
         data = super().prepare(data, y, init)[1].copy()
         if data.gaps.all():
             raise ValueError("every observation is missing")
+        if self.order and len(data) == data.num_steps > 1:
+            raise ValueError(
+                "every sequence has one step, so there are no moves; for one, pass a flat list"
+            )
         model = self._with_states(self.states or data.alphabet())
         data.codes(model.states)
         return model, data, None

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from latentzoo.data import Sequences
+from latentzoo.data import Sequences, frames
 from latentzoo.inference.kernels.passes import Impossible
 from latentzoo.models.simplex import log
 from latentzoo.models.states.fit import Point
@@ -22,8 +22,11 @@ class OnlineFilter:
 
     def update(self, observation: Any) -> pd.Series:
         """Take one value, symbol or vector, or None for a gap. Returns `filter`'s last row."""
-        if isinstance(observation, pd.Series | dict):
-            data = Sequences.of(pd.DataFrame([observation]))
+        if frames.is_frame(observation):
+            if (data := Sequences.of(observation)).num_steps != 1:
+                raise ValueError("update takes one row at a time")
+        elif isinstance(observation, pd.Series | dict):
+            data = Sequences.of(pd.DataFrame([observation]).reset_index(drop=True))
         elif observation is None or not np.ndim(observation):
             width = len(self._model.emission.features or "1") if pd.isna(observation) else 1
             data = Sequences.of([[[observation] * width]])

@@ -1,6 +1,5 @@
 """The verbs of a fitted hidden Markov model."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -52,11 +51,11 @@ class SequenceFit(StateFit):
 
     def accuracy(self, data: Any = None, y: Any = None) -> float:
         """Return the share of the known states that `predict` gets right without seeing them."""
-        truth = self.data if data is None else self.model.check_data(data)
+        truth = self._checked(data)
         truth = truth if y is None else truth.with_states(y)
         if truth.states is None or not (known := truth.states >= 0).any():
             raise ValueError("this needs the true states, as y")
-        found = self.decode(dataclasses.replace(truth, many=False, index=None)).astype(str)
+        found = self.decode(truth.by_step()).astype(str)
         return float(np.mean(found[known] == np.array(truth.state_names, str)[truth.states[known]]))
 
     def online(self, *, max_draws: int = MAX_DRAWS) -> OnlineFilter:

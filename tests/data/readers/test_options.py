@@ -40,3 +40,17 @@ def test_new_documents_are_read_in_the_fits_language(write, tmp_path):
     scores = run("score", saved, path)
     assert scores.startswith("perplexity")
     assert "num_unknown: 0" in scores
+
+
+def test_the_time_step_is_kept_for_new_files(write, tmp_path):
+    path, saved = write("a.csv", "t,x\n1,a\n2,b\n4,a\n5,b\n6,b\n"), tmp_path / "a.nc"
+    run("fit", "markov-chain", path, "--time-column", "t", "--time-step", "row", "--out", saved)
+    assert run("score", saved, path) == run("score", saved, path, "--time-step", "row")
+    assert run("score", saved, path) != run("score", saved, path, "--time-step", "1")
+
+
+def test_an_option_that_tagged_sentences_cannot_use_is_refused(write, tmp_path):
+    path = write("a.conllu", "1\tdogs\t_\tNOUN\t_\t_\t_\t_\t_\t_\n")
+    arguments = ["fit", "hmm", str(path), "--time-column", "t", "--out", str(tmp_path / "a.nc")]
+    result = CliRunner().invoke(app, arguments)
+    assert "--time-column does not apply" in f"{result.output}{result.exception}"
