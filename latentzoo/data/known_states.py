@@ -88,7 +88,7 @@ def _by_position(data: Any, count: int, wanted: int, is_foreign: bool) -> np.nda
 
 
 def _was_sorted(data: Any) -> bool:
-    return data.source_order is not None and bool((np.diff(data.source_order) < 0).any())
+    return data.source_order is not None and not row_order.is_identity(data.source_order)
 
 
 def _check_unsorted(data: Any) -> None:

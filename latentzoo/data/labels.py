@@ -62,7 +62,7 @@ def match_metadata(metadata: Any, ids: list[Word], source: Any) -> pd.DataFrame 
         columns = {
             name: _in_order(column, ids, source).reset_index(drop=True)
             if frames.is_column(column)
-            else pd.Series([*map(printable, column)])
+            else _as_column(column)
             for name, column in metadata.items()
         }
         if odd := [column for column in columns.values() if len(column) != len(ids)]:
@@ -76,6 +76,11 @@ def match_metadata(metadata: Any, ids: list[Word], source: Any) -> pd.DataFrame 
     return pd.DataFrame(_in_order(metadata, ids, source))
 
 
+def _as_column(values: Any) -> pd.Series:
+    is_typed = isinstance(values, pd.api.extensions.ExtensionArray) and values.dtype.kind != "O"
+    return pd.Series(values if is_typed else [*map(printable, values)])
+
+
 def _in_order(rows: Any, ids: list[Word], source: Any) -> Any:
     """Return a table or a column in the order of the documents."""
     is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
@@ -84,7 +89,7 @@ def _in_order(rows: Any, ids: list[Word], source: Any) -> Any:
     if not is_pandas and is_numbering(index):
         return rows
     has_source = isinstance(source, pd.Series | pd.DataFrame)
-    if index.is_unique and wanted.isin(index).all():
+    if index.is_unique and (index.get_indexer(wanted) >= 0).all():
         # Small whole numbers could be the ids, or else the numbers of a table's rows.
         could_be_rows = len(index) == len(ids) and wanted.isin(range(len(ids))).all()
         if not could_be_rows or index.name is not None:

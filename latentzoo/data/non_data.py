@@ -14,6 +14,8 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d")
+_VALUE = re.compile(r"[-+\u2212<>~.$€£ ]*\d|#|[-+]?inf", re.IGNORECASE)  # well written or not
 _FEWEST_BELOW = 3  # the rows it takes to show that a column holds numbers
 
 
@@ -43,8 +45,8 @@ def count_headers(rows: Sequence[Sequence[Any]], *, are_observations: bool = Fal
     """Return how many of the first rows under a header only say more about the columns.
 
     Those are Qualtrics's questions and import ids, and units in brackets. A first row that has
-    only words above columns of numbers is refused. With `are_observations`, one such column is
-    enough.
+    only words above columns of numbers is refused. One such column is enough if the
+    rest of the row is empty, or if the rows `are_observations`.
     """
     rows = list(map(_texts, rows))
     for count, row in enumerate(rows[:2], 1):
@@ -55,17 +57,17 @@ def count_headers(rows: Sequence[Sequence[Any]], *, are_observations: bool = Fal
     first, above = rows[0], []
     for text, *below in zip(*rows, strict=True):
         below = [cell for cell in below if cell not in numerals.GAPS]
-        if below and all(
-            numerals.is_number(x) or re.match(r"\d+[-/.]\d+[-/.]\d", x) for x in below
-        ):
+        if below and all(_DATE.match(cell) or numerals.is_number(cell) for cell in below):
+            if _VALUE.match(text):
+                return 0
             above.append(text)
-    words = [text for text in above if text not in numerals.GAPS and text.strip(".")]
-    if not words or any(re.match(r"[-+<>~.$€£ ]*\d|#|[-+]?inf", word, re.I) for word in words):
+    if not (words := [text for text in above if text not in numerals.GAPS and text.strip(".")]):
         return 0
     if all(_BRACKETED.fullmatch(word) for word in words):
         return 1
     recurs = any(word in row for word in words for row in rows[1:])
-    if len(rows) > _FEWEST_BELOW and not recurs and (len(words) > 1 or are_observations):
+    is_evident = are_observations or len(words) > 1 or sum(map(bool, first)) == 1
+    if len(rows) > _FEWEST_BELOW and is_evident and not recurs:
         shown = ", ".join(repr(text[:30]) for text in [*filter(None, first)][:5])
         raise ValueError(
             f"the first row has words where the others have numbers ({shown}); if they are units "

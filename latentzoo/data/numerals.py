@@ -41,7 +41,11 @@ def is_text(cells: pd.Series | pd.Index) -> bool:
 
 def is_number(text: str) -> bool:
     """Tell whether a text spells a number, with either mark for decimals."""
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+    return any(pattern.fullmatch(_in_ascii(text)) for pattern in _NUMBER.values())
+
+
+def _in_ascii(text: str) -> str:
+    return normalize("NFKC", text).replace("\u2212", "-")
 
 
 def first_text(cells: pd.Series) -> str:
@@ -146,7 +150,7 @@ def _are_codes(texts: list[str], values: np.ndarray) -> bool:
     if len(set(texts[:1000])) > _MOST_LEVELS or len(set(texts)) > _MOST_LEVELS:
         return False
     spelt = dict(zip(texts, values.tolist(), strict=True))
-    fractions = [value for value in spelt.values() if not value.is_integer()]
+    fractions = [text.rstrip("0") for text, value in spelt.items() if not value.is_integer()]
     return len(set(fractions)) < len(fractions)
 
 
@@ -168,7 +172,7 @@ def _numbers(texts: list[str], decimal: str, refuse: Callable[..., ValueError]) 
     """Return each text's value under the decimal mark that suits most of them, or else NaN."""
     if decimal == "." and (values := _plain_numbers(texts)) is not None:
         return values
-    plain = [normalize("NFKC", text).replace("\u2212", "-") for text in texts]
+    plain = list(map(_in_ascii, texts))
     fits = {point: list(map(pattern.fullmatch, plain)) for point, pattern in _NUMBER.items()}
     counts = {point: sum(map(bool, found)) for point, found in fits.items()}
     other = "," if decimal == "." else "."

@@ -51,7 +51,9 @@ def of_table(
     """
     if time_format is not None and time_column is None:
         raise ValueError("time_format needs a time_column")
-    keys = frame[[name for name in (sequence_column, time_column) if name is not None]].copy()
+    keys = frame[[name for name in (sequence_column, time_column) if name is not None]].copy(
+        deep=False
+    )
     groups, times = np.zeros(len(frame), int), None
     for name, column in keys.items():
         is_empty = column.isna()
@@ -71,7 +73,17 @@ def of_table(
             f"{frame[time_column].iloc[at]} comes twice in one sequence; if there are several "
             "sequences, name their sequence_column"
         )
-    return order, np.append(0, np.bincount(groups).cumsum()), keys.iloc[order]
+    return order, np.append(0, np.bincount(groups).cumsum()), taken(keys, order)
+
+
+def is_identity(order: np.ndarray) -> bool:
+    """Tell whether an order leaves every row where it is."""
+    return bool((order[1:] > order[:-1]).all())
+
+
+def taken(rows: Any, order: np.ndarray) -> Any:
+    """Return pandas rows in an order, without a copy if they are in it already."""
+    return rows if is_identity(order) else rows.take(order)
 
 
 def of_series(times: pd.Index, groups: np.ndarray) -> np.ndarray:
@@ -79,10 +91,10 @@ def of_series(times: pd.Index, groups: np.ndarray) -> np.ndarray:
     if times.hasnans:
         raise ValueError(f"the index has no time in row {times.isna().argmax()}; drop that row")
     order, repeats = _sorted(groups, times)
-    if not len(repeats) or (np.diff(order) > 0).all():
+    if not len(repeats) or is_identity(order):
         return order
     backwards = np.lexsort((-np.arange(len(groups)), groups))
-    if (np.diff(_sorted(groups[backwards], times[backwards])[0]) > 0).all():
+    if is_identity(_sorted(groups[backwards], times[backwards])[0]):
         return backwards
     raise ValueError(
         f"the index is out of order, and {times[repeats[0]]} comes twice in it; pass several "

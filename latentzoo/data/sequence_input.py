@@ -54,9 +54,12 @@ def are_steps(parts: Any) -> bool:
     """
     if isinstance(parts, np.ndarray) or len(parts) < 2 or isinstance(parts[0], PANDAS):
         return False
-    first = np.asarray(parts[0], object)
-    width = len(first)
-    if first.ndim != 1 or not (width == 1 or 10 * width <= len(parts)) or width > _MOST_FEATURES:
+    width = len(first := parts[0])
+    if not (width == 1 or 1 < width <= min(_MOST_FEATURES, len(parts) // 10)):
+        return False
+    if np.asarray(first, object).ndim != 1:
+        return False
+    if width > 1 and (isinstance(parts[0], np.ndarray) or isinstance(first[0], str)):
         return False
     if not _are_all(parts, list | tuple | np.ndarray) or set(map(len, parts)) != {width}:
         return False
@@ -65,7 +68,7 @@ def are_steps(parts: Any) -> bool:
     is_measured = kind in ("floating", "mixed-integer-float")
     if width == 1:
         return is_measured or kind in ("integer", "boolean")
-    if is_measured and not isinstance(parts[0], np.ndarray):
+    if is_measured:
         raise ValueError(
             f"these lists could be {len(parts):,} steps of {width} features, or as many short "
             "sequences; pass np.array(data) for one sequence, or a list of arrays for many"

@@ -172,8 +172,8 @@ class Sequences(Displayed):
         )
         if not is_unlabelled and data.roles == (None, None):
             data = dataclasses.replace(data, source_order=None)._in_time_order()
-        elif not is_unlabelled:
-            data = dataclasses.replace(data, origin=labels[data.source_order])
+        elif not is_unlabelled and data.source_order is not None:
+            data = dataclasses.replace(data, origin=row_order.taken(labels, data.source_order))
         return data.with_time_step(time_step)
 
     @classmethod
@@ -192,7 +192,7 @@ class Sequences(Displayed):
         keys = [name for name in roles if name is not None]
         chosen = sequence_input.columns_of(frame, columns, keys, state_column)
         order, offsets, keyed = row_order.of_table(frame, *roles, time_format, **spelling)
-        data = cls._as_given(frame[chosen].iloc[order])
+        data = cls._as_given(row_order.taken(frame[chosen], order))
         if state_column is not None:
             states = numerals.from_memory(frame[state_column], only_text=True)
             data = data.with_states(states.array[order])
@@ -224,7 +224,10 @@ class Sequences(Displayed):
         index = self.index
         if index is None or (own := times.of_index(index.get_level_values(-1))) is None:
             return self
-        groups, changes = np.repeat(np.arange(len(self)), self.lengths), {}
+        if own.is_monotonic_increasing and own.dtype == index.dtype:
+            return self
+        groups = np.repeat(np.arange(len(self)), self.lengths)
+        changes: dict[str, Any] = {}
         is_one_run = own.is_unique and (own.is_monotonic_increasing or own.is_monotonic_decreasing)
         if index.nlevels > 1 and not (is_one_run or self.many):
             groups = pd.factorize(index.droplevel(-1), use_na_sentinel=False)[0]
@@ -236,7 +239,7 @@ class Sequences(Displayed):
         if index.inferred_type != "date" and own.dtype != index.get_level_values(-1).dtype:
             changes |= {"index": _with_times(index, own), "origin": index}
         data = dataclasses.replace(self, **changes)
-        if (np.diff(order) > 0).all():
+        if row_order.is_identity(order):
             return data
         return data._take(order, index=data.index[order], rows=order.argsort())  # type: ignore[index]
 

@@ -3,6 +3,7 @@
 import calendar
 import itertools
 import re
+from typing import Any
 
 ISO = "ISO8601"
 
@@ -11,7 +12,7 @@ _CLOCK = re.compile(
     r"(?P<zone> ?(?:Z|[+-]\d\d:?\d\d))?"
 )
 _PARTS = re.compile(r"(\0|[0-9]+|[A-Za-z]+)")
-_NAMES = {
+_NAMES: dict[str, Any] = {
     "%b": calendar.month_abbr,
     "%B": calendar.month_name,
     "%a": calendar.day_abbr,

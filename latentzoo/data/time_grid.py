@@ -38,6 +38,8 @@ def lay_out(times: pd.Index, offsets: np.ndarray, time_step: Any = None) -> Layo
 
     Returns None if no step is given and the times lie on no grid.
     """
+    if time_step is None and getattr(times, "freq", None) and isinstance(times, pd.DatetimeIndex):
+        return Layout(times.freqstr)  # pandas has checked that none is absent
     periods = times.dtype if isinstance(times, pd.PeriodIndex) else None
     times = times if periods is None else times.to_timestamp()
     is_inner = np.ones(len(times) - 1, bool)
@@ -47,7 +49,7 @@ def lay_out(times: pd.Index, offsets: np.ndarray, time_step: Any = None) -> Layo
         return None
     scale, size, inner_counts = found
     name = None if size is None else scale.name(size)
-    if (absent := inner_counts.sum() - len(inner_counts)) == 0:
+    if inner_counts is None or (absent := inner_counts.sum() - len(inner_counts)) == 0:
         return Layout(name)
     if absent > MAX_ABSENT:
         raise ValueError(
@@ -72,15 +74,21 @@ def _counts(spans: np.ndarray, size: Any) -> tuple[np.ndarray, np.ndarray]:
     return counts, (counts < 1) | (np.abs(ratios - counts) >= _JITTER)
 
 
-def _own_grid(times: pd.Index, is_inner: np.ndarray) -> tuple[Scale, Any, np.ndarray] | None:
-    """Return the grid that the times fill best, if they fill enough of one to show it."""
+def _own_grid(times: pd.Index, is_inner: np.ndarray) -> tuple[Scale, Any, Any] | None:
+    """Return the grid that the times fill best, if they fill enough of one to show it.
+
+    That is its scale, the size of its step, and the steps from each row to the next, or None if
+    there is always one.
+    """
     found = []
     for scale in _scales(times, is_inner):
         spans = np.diff(scale.places)[is_inner]
         if not len(spans):
-            return scale, None, spans
+            return scale, None, None
         if (shortest := spans.min()) <= 0:
             continue
+        if spans.max() == shortest:
+            return scale, shortest.item(), None
         single = spans[spans < 1.5 * shortest]
         size = shortest.item() if single.max() == shortest else single.mean().item()
         counts, misses = _counts(spans, size)

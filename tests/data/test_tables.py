@@ -48,6 +48,7 @@ def test_a_frames_rows_are_its_observations(make):
         (["042", "0042", "042"], ["042", "0042", "042"]),
         ([str(LONG), "", str(LONG + 1)], [str(LONG), None, str(LONG + 1)]),
         (["1.1", "1.10", "1.1"], ["1.1", "1.10", "1.1"]),
+        (["1.5", "\uff12.5", "3.5", "2.5", "NA"], [1.5, 2.5, 3.5, 2.5, None]),
         (["a", "NA", "."], ["a", None, "."]),
         (["1.5", ".", "2.5", "NA", "4"], [1.5, None, 2.5, None, 4]),
     ],
@@ -146,7 +147,7 @@ def test_metadata_and_ids_go_by_label():
     for labelled in (table.rename_axis("id"), table.set_axis(pd.Index([0, 1, 2]))):
         corpus = lz.Corpus.from_tokens(documents, ids=[2, 0, 1], metadata=labelled)
         assert corpus.metadata["n"].tolist() == [20, 0, 10]
-    with pytest.raises(ValueError, match="could be the ids"):
+    with pytest.raises(ValueError, match="ids or"):
         lz.Corpus.from_tokens(documents, ids=[2, 0, 1], metadata=table)
     ids = pd.Series(["z", "x", "y"], [2, 0, 1])
     assert lz.Corpus.from_texts(pd.Series(["cats", "dogs", "mice"]), ids=ids).ids == list("xyz")
@@ -175,7 +176,7 @@ def test_nested_lists_that_could_be_rows_are_refused():
     with pytest.raises(ValueError, match="30 steps of 2 features"):
         lz.Sequences.of([[0.5, 1.5]] * 30)
     with pytest.raises(ValueError, match="no moves"):
-        lz.MarkovChain().fit([["a"], ["b"], ["a"]])
+        lz.MarkovChain().fit([["a"], ["b"]] * 10)
 
 
 ROWS = [[1, 2.5, "cats purr"], [2, 3.5, "dogs bark"], [3, 1.5, "cats hiss"], [4, 0.5, "mice"]]
@@ -206,6 +207,7 @@ def test_further_headers_are_left_out(write, extra):
     ("rows", "cause"),
     [
         ([["count", "mm", "words"], *ROWS], "line 2.*units"),
+        ([["", "mm", ""], *ROWS], "line 2.*units"),
         ([*ROWS, ["Total", 8, ""]], "line 6.*totals"),
         ([["Grand total", 8, ""], *ROWS], "line 2.*totals"),
     ],
@@ -289,3 +291,8 @@ def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
     assert corpus.metadata["year"].tolist() == [2020, 2020, 2021]
     data = lz.read_sequences(folder, "n", sequence_column="year")
     assert (data.lengths.tolist(), np.asarray(data).tolist()) == ([2, 1], [9, 10, 0])
+
+
+def test_a_files_own_ids_never_reorder_its_other_columns(write):
+    lines = [f'{{"id": {id}, "n": {n}, "text": "cats"}}' for n, id in enumerate([2, 0, 1])]
+    assert lz.read_corpus(write("\n".join(lines), "a.jsonl")).metadata["n"].tolist() == [0, 1, 2]

@@ -84,11 +84,11 @@ def read_corpus(
     has_columns = text_column is not None or id_column is not None or keep or not header
     if is_guess and format == "lines" and (has_columns or _starts_with_header(path, encoding)):
         format = "tsv"
-    for name, option, is_set in [
+    for name, option, value in [
         ("ids", "id_column", id_column),
         ("metadata", "keep_columns", keep),
     ]:
-        if is_set is not None and options.get(name) is not None and is_set != []:
+        if value not in (None, []) and options.get(name) is not None:
             raise ValueError(f"give {name} or {option}, not both")
     for name, is_set, formats in [
         ("text_column", text_column is not None, _WITH_COLUMNS),

@@ -128,9 +128,12 @@ def _id_fault(ids: list[Any]) -> tuple[int, str] | None:
     return None
 
 
-def as_column(values: list[Any], decimal: str = ".") -> pd.Series:
-    """Return metadata as numbers or dates where it plainly is that, and else as it is."""
-    column = pd.Series(values, dtype=object)
+def as_column(values: list[Any], decimal: str = ".") -> Any:
+    """Return metadata as an array: of numbers or dates, where it plainly is that."""
+    return _typed(pd.Series(values, dtype=object), decimal).array
+
+
+def _typed(column: pd.Series, decimal: str) -> pd.Series:
     if not numerals.is_text(column):
         return labels.typed_column(column.infer_objects())
     column = cells.tidy(column)

@@ -132,7 +132,7 @@ def read_sequences(
             "false, or if that is the column's name give it as the column to model"
         )
     _check_numbers(frame[chosen], grid)
-    spelling = {"time_format": time_format, "decimal": grid.decimal, "where": grid.where}
+    spelling: Any = {"time_format": time_format, "decimal": grid.decimal, "where": grid.where}
     data = Sequences._from_table(frame, chosen, **found, **spelling)
     if data.roles == (None, None):
         data = dataclasses.replace(data, index=pd.RangeIndex(len(frame)), source_order=None)
