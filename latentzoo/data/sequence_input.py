@@ -93,7 +93,10 @@ def words_and_tags(parts: Any) -> list[list[list[Any]]] | None:
 
 def labels(parts: Any) -> tuple[Any, Symbols | None, pd.Index | None]:
     """Return the sequences with their columns in one order, the columns' names, and the index."""
-    if isinstance(parts[0], PANDAS):
+    head = parts[0]
+    if isinstance(head, pd.DataFrame) or (
+        isinstance(head, pd.Series) and head.index.dtype.kind == "O"
+    ):
         parts = [non_data.checked_frame(p) if isinstance(p, PANDAS) else p for p in parts]
     first, features, index = parts[0], None, None
     if isinstance(first, pd.DataFrame):

@@ -143,7 +143,9 @@ class ParquetGrid(Grid):
                             "not one number or symbol"
                         )
                 piece = frames.to_pandas(table.replace_schema_metadata())
-                pieces.append(piece.reindex(range(file.metadata.num_rows)).assign(**implied)[own])
+                if implied:
+                    piece = piece.reindex(range(file.metadata.num_rows)).assign(**implied)
+                pieces.append(piece[own])
         frame = pd.concat(pieces) if pieces[1:] else pieces[0]
         return frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
 
