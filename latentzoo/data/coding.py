@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from latentzoo.data.checks import check_storable
+from latentzoo.data.frames import is_column, to_pandas
 
 MAX_TOKENS = 500_000_000
 MAX_WORDS = 10_000_000
@@ -44,9 +45,16 @@ def is_small_integer(value: Any) -> bool:
     return isinstance(value, int | Integral) and -(2**63) <= int(value) < 2**63
 
 
+def in_order(items: Any) -> Any:
+    """Return a set sorted, since its own order changes from run to run, and a column as a list."""
+    if isinstance(items, set | frozenset):
+        return sorted(items, key=str)
+    return to_pandas(items).tolist() if is_column(items) else items
+
+
 def as_words(values: Iterable[Any]) -> list[Word]:
     """Return plain strings or plain ints, refusing anything else and a mixture."""
-    values = list(values)
+    values = list(in_order(values))
     if all(isinstance(value, str) for value in values):
         check_storable("word", values)
         return [str(value) for value in values]
@@ -62,8 +70,11 @@ def as_texts(texts: Iterable[Any]) -> tuple[str, ...]:
     """Return the texts, with a missing one as an empty one."""
     if isinstance(texts, str | bytes | Mapping | pd.DataFrame) or not isinstance(texts, Iterable):
         raise ValueError(f"expected a list or column of texts, not a {type(texts).__name__}")
+    listed = tuple(in_order(texts))
+    if set(map(type, listed)) == {str}:
+        return listed
     checked = []
-    for position, text in enumerate(texts):
+    for position, text in enumerate(listed):
         if not isinstance(text, str) and pd.isna(text) is not True:
             raise ValueError(f"document {position} is a {type(text).__name__}, not a text")
         checked.append(text if isinstance(text, str) else "")
@@ -75,28 +86,32 @@ def number_tokens(documents: Iterable[Sequence[Any]]) -> Coded:
     index: dict[Any, int] = defaultdict(itertools.count().__next__)
     codes, offsets = array("I"), array("q", [0])  # unsigned numbers are appended sooner
     for position, tokens in enumerate(documents):
-        check_size(len(codes) + len(tokens), len(index), position + 1)
+        size = len(codes) + len(tokens)
+        if size > MAX_TOKENS or len(index) > MAX_WORDS or position >= MAX_DOCUMENTS:
+            check_size(size, len(index), position + 1)
         try:
             codes.fromlist(list(map(index.__getitem__, tokens)))
         except TypeError as error:
             raise ValueError(f"document {position} is not a flat list of tokens") from error
-        offsets.append(len(codes))
+        offsets.append(size)
     check_size(len(codes), len(index))
     return Coded(np.asarray(codes).view(np.int32), np.asarray(offsets), list(index))
 
 
 def code_tokens(documents: Iterable[Iterable[Any]]) -> Coded:
-    """Number a user's tokens, which must be all strings or all whole numbers."""
+    """Number a user's tokens, all strings or all whole numbers. A missing list is an empty one."""
 
     def checked(position: int, tokens: Any) -> Sequence[Any]:
+        if tokens is None or tokens is pd.NA or (isinstance(tokens, float) and np.isnan(tokens)):
+            return []
         if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
             raise ValueError(
                 f"document {position} is a {type(tokens).__name__}, not a list of tokens; "
                 "use Corpus.from_texts for raw text, or a 2-D array for counts"
             )
-        return tokens if isinstance(tokens, Sequence) else list(tokens)
+        return tokens if isinstance(tokens, Sequence) else list(in_order(tokens))
 
-    coded = number_tokens(itertools.starmap(checked, enumerate(documents)))
+    coded = number_tokens(itertools.starmap(checked, enumerate(in_order(documents))))
     return coded._replace(types=as_words(coded.types))
 
 
@@ -110,9 +125,9 @@ def expand(coded: Coded, words: list[Any], lengths: list[int]) -> Coded:
     blocks, offsets, total = [new_codes[:0]], np.zeros_like(coded.offsets), 0
     for start in range(0, len(coded.codes), _BLOCK):  # a block's temporaries stay in the cache
         old = coded.codes[start : start + _BLOCK].astype(np.intp)
-        after = np.cumsum(sizes[old])
+        after = np.cumsum(own := sizes.take(old))
         check_size(total + after[-1], len(index))
-        blocks.append(new_codes[np.repeat(ends[old] - after, sizes[old]) + np.arange(after[-1])])
+        blocks.append(new_codes.take(np.repeat(ends.take(old) - after, own) + np.arange(after[-1])))
         docs = slice(*coded.offsets.searchsorted([start, start + len(old)], "right"))
         offsets[docs] = total + after[coded.offsets[docs] - start - 1]
         total += after[-1]
@@ -129,6 +144,8 @@ def code_matrix(
     if isinstance(counts, pd.DataFrame) and hasattr(counts, "sparse") and counts.size:
         is_zero = all(kind.fill_value == 0 or pd.isna(kind.fill_value) for kind in counts.dtypes)
         counts = counts.sparse.to_coo() if is_zero else counts
+    if isinstance(counts, pd.DataFrame) and is_nullable(counts):
+        counts = counts.to_numpy(float, na_value=np.nan)
     if getattr(counts, "ndim", None) == 2:
         check_size(0, counts.shape[1], counts.shape[0])
     try:
@@ -168,6 +185,13 @@ def code_matrix(
     repeats = matrix.data.astype(np.int64)
     offsets = np.concatenate([[0], np.cumsum(repeats)])[matrix.indptr]
     return Coded(np.repeat(matrix.indices.astype(np.int32), repeats), offsets, types), values
+
+
+def is_nullable(table: pd.DataFrame) -> bool:
+    """Tell whether a table holds only numbers, some in a type that NumPy lacks."""
+    kinds = set(table.dtypes)
+    is_numpy = all(isinstance(kind, np.dtype) for kind in kinds)
+    return not is_numpy and all(kind.kind in "iufb" for kind in kinds)
 
 
 def count_matrix(coded: Coded) -> sparse.csr_array:

@@ -12,13 +12,14 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from latentzoo.data import coding, corpus_dataset, forms, labels, text
+from latentzoo.data import by_label, coding, corpus_dataset, count_tables, forms, labels, text
 from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
 from latentzoo.data.display import Displayed
+from latentzoo.data.frames import is_frame
 from latentzoo.data.free_text import without_free_text
 from latentzoo.data.matching import DROPPED, Matcher, check_comparable
-from latentzoo.data.text import Preparation, Tokenizer
+from latentzoo.data.text import LATEST_RULES, Preparation, Tokenizer
 from latentzoo.data.vocabulary import Usage, frequent_words, in_sorted_order
 
 
@@ -105,18 +106,20 @@ class Corpus(Displayed):
         min_df: float = 1,
         max_df: float = 1.0,
         max_words: int | None = None,
+        rules: int = LATEST_RULES,
     ) -> "Corpus":
-        """Tokenise raw texts: lower case, without stop words, numbers or punctuation.
+        """Tokenise raw texts: lower case, without stop words, numbers, punctuation or addresses.
 
         Parameters
         ----------
         texts : iterable of str
             It is read once, before `ids`. A missing text counts as an empty document.
         ids : iterable, optional
-            Distinct document labels. By default a Series' index, or else positions.
+            Distinct document labels. By default a Series' index, or else positions. A Series of
+            ids is matched to a Series of texts by index.
         metadata : DataFrame or dict of columns, optional
             A row for each document: by label if it is indexed by the ids or like a Series of
-            texts, and otherwise by position.
+            texts or ids, and otherwise by position.
         language : str
             A two-letter ISO code, or "none". "ko", "zh" and "ja" need the extra of that name.
         stop_words : iterable of str, optional
@@ -133,6 +136,9 @@ class Corpus(Displayed):
             Your own function from a text to its tokens. It is never saved with a fit.
         min_df, max_df, max_words
             As for `prune`. By default nothing is pruned.
+        rules : {2, 1}
+            The edition of the built-in rules. Under 1, web addresses and HTML are cut into words,
+            and letters that look alike are not merged.
         """
         preparation = Preparation.create(
             language=language,
@@ -142,10 +148,12 @@ class Corpus(Displayed):
             min_length=min_length,
             phrases=phrases,
             tokenizer=tokenizer,
+            rules=rules,
         )
+        texts = forms.as_pandas(texts)
         checked = coding.as_texts(texts)
         coded = preparation.code(checked, training=True)
-        coded = in_sorted_order(coded, preparation.stems(coded.types) if stemmer else None)
+        coded = in_sorted_order(coded, preparation.stems(coded.types))
         corpus = _assemble(coded, ids, texts, metadata, preparation=preparation, texts=checked)
         is_default = type(min_df) is int and type(max_df) is float and min_df == max_df == 1
         if is_default and max_words is None:
@@ -155,7 +163,7 @@ class Corpus(Displayed):
     @classmethod
     def from_frame(
         cls,
-        frame: pd.DataFrame,
+        frame: Any,
         *,
         text_column: Any = "text",
         id_column: Any = None,
@@ -166,7 +174,7 @@ class Corpus(Displayed):
 
         Parameters
         ----------
-        frame : DataFrame
+        frame : table of pandas, polars or Arrow
         text_column : str
         id_column : str, optional
             The column of distinct labels. By default the index, if it is distinct.
@@ -174,20 +182,27 @@ class Corpus(Displayed):
             The columns to keep as `metadata`, which is saved with a fit. By default those of
             numbers, dates and short labels, but none of free text.
         **options
-            Those of `from_texts`, or for token lists those of `prune`.
+            Those of `from_texts`, or for token lists `ids`, `metadata` and those of `prune`. The
+            columns of `metadata` follow the table's own.
         """
-        documents, ids, metadata = forms.split_frame(frame, text_column, id_column)
-        metadata = (
-            without_free_text(metadata)
+        frame = forms.as_pandas(frame)
+        documents, ids, columns = forms.split_frame(frame, text_column, id_column)
+        columns = (
+            without_free_text(columns)
             if keep_columns is None
             else forms.named_columns(frame, keep_columns)
         )
+        given_ids, metadata = options.pop("ids", None), options.pop("metadata", None)
+        if ids is not None and given_ids is not None:
+            raise ValueError("give either id_column or ids, not both")
+        ids = given_ids if ids is None else ids
         if forms.recognise(documents).kind == "texts":
             corpus = cls.from_texts(documents, ids=ids, **options)
         elif misplaced := options.keys() - {"min_df", "max_df", "max_words"}:
             raise ValueError(f"{min(misplaced)} cannot apply to {text_column!r}, which is not text")
         else:
             corpus = cls.from_tokens(documents, ids=ids).prune(**options)
+        _, metadata = by_label.label_documents(frame, len(frame), ids, metadata, columns)
         return dataclasses.replace(corpus, metadata=metadata)
 
     @classmethod
@@ -198,7 +213,12 @@ class Corpus(Displayed):
         ids: Iterable[Any] | None = None,
         metadata: Any = None,
     ) -> "Corpus":
-        """Take lists of tokens, strings or ints, exactly as they are. The vocabulary is sorted."""
+        """Take lists of tokens, strings or ints, exactly as they are. The vocabulary is sorted.
+
+        A missing list counts as an empty document, and a set as its tokens in sorted order.
+        """
+        if is_frame(documents := forms.as_pandas(documents)):
+            raise ValueError("expected lists of tokens, not a table; use Corpus.from_frame")
         return _assemble(in_sorted_order(coding.code_tokens(documents)), ids, documents, metadata)
 
     @classmethod
@@ -220,9 +240,11 @@ class Corpus(Displayed):
         Corpus(2 documents, 6 tokens, 2 words)
         """
         vocabulary = forms.own_dictionary(documents) if vocabulary is None else vocabulary
-        if isinstance(documents, pd.Series) and documents.index.is_unique:
-            options = {"ids": documents.index} | options
-        return cls.from_matrix(*forms.bags_to_matrix(documents, vocabulary), **options)
+        documents = forms.as_pandas(documents)
+        ids, metadata = options.pop("ids", None), options.pop("metadata", None)
+        corpus = cls.from_matrix(*forms.bags_to_matrix(documents, vocabulary), **options)
+        names, metadata = by_label.label_documents(documents, len(corpus), ids, metadata)
+        return dataclasses.replace(corpus, ids=names, metadata=metadata)
 
     @classmethod
     def from_matrix(
@@ -238,20 +260,22 @@ class Corpus(Displayed):
 
         Parameters
         ----------
-        counts : array, sparse matrix or DataFrame
-            Whole, non-negative numbers. A DataFrame's labels serve as `vocabulary` and `ids`.
+        counts : array, sparse matrix or table
+            Whole, non-negative numbers. A table's labels serve as `vocabulary` and `ids`, and its
+            row or column of totals is left out.
         vocabulary : sequence, mapping or fitted vectoriser, optional
             The word of each column, or a mapping such as scikit-learn's ``vocabulary_``. By
-            default the column numbers.
+            default the column numbers. A table whose columns are these words is put in their order.
         ids, metadata : optional
             As for `from_texts`.
         weights : bool
             Accept other numbers too, such as TF-IDF weights. Only `LSA` can be fitted to them.
         """
-        if vocabulary is None and isinstance(counts, pd.DataFrame):
-            vocabulary = counts.columns
         vocabulary = None if vocabulary is None else forms.column_words(vocabulary)
-        coded, values = coding.code_matrix(counts, vocabulary, weights)
+        if isinstance(counts := forms.as_pandas(counts), pd.DataFrame):
+            counts, vocabulary = count_tables.tidy(counts, vocabulary)
+        rows = counts.tolist() if isinstance(counts, pd.Series) else counts
+        coded, values = coding.code_matrix(rows, vocabulary, weights)
         width = len(coded.types) if vocabulary is None else 0
         return _assemble(coded, ids, counts, metadata, num_columns=width, weights=values)
 
@@ -329,8 +353,14 @@ class Corpus(Displayed):
         return None if self.weights is None else self.weights[new_codes[self.words] >= 0]
 
     def take(self, positions: Any) -> "Corpus":
-        """Return the documents at these distinct positions, with the whole vocabulary."""
-        positions = np.atleast_1d(np.arange(len(self))[positions])
+        """Return some documents, with the whole vocabulary.
+
+        Parameters
+        ----------
+        positions : int, slice, list of distinct ints, or mask
+            A mask has a truth value for each document. A Series of them is matched by id.
+        """
+        positions = by_label.chosen_positions(positions, self.metadata.index)
         coding.check_distinct("position", positions.tolist())
         lengths = self.lengths[positions]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -467,17 +497,27 @@ def _gather(known: Corpus, documents: Any) -> Corpus:
         empty = Coded(np.zeros(0, np.int32), np.zeros(len(texts) + 1, int), [])
         unprepared = _assemble(empty, None, documents, None, texts=texts)
         return dataclasses.replace(unprepared, metadata=metadata)
+    if form.kind == "numbers" and not _could_be_counts(known, len(next(iter(documents)))):
+        form = form._replace(kind="tokens")
     corpus = _build(form, weights=known.weights is not None)
-    is_lists = form.kind == "tokens" and isinstance(documents, list)
-    if is_lists and (corpus.lengths == (known.num_columns or -1)).all():
-        raise ValueError(
-            "these lists could be word numbers or rows of counts; say which with "
-            "Corpus.from_tokens or Corpus.from_matrix"
-        )
+    if isinstance(documents, pd.DataFrame) and len(corpus) < len(documents):
+        raise ValueError("a row of these counts is the total of the others; drop it")
     return corpus
 
 
+def _could_be_counts(known: Corpus, width: int) -> bool:
+    """Tell whether a matrix of this width, with no names, could be matched to a corpus."""
+    if width == known.num_columns:
+        return True
+    return width == len(known.vocabulary) and known.vocabulary == list(range(width))
+
+
 def _build(form: forms.Form, weights: bool) -> Corpus:
+    if form.kind == "numbers":
+        raise ValueError(
+            "these lists could be word numbers or rows of counts; say which with "
+            "Corpus.from_tokens or Corpus.from_matrix, or pass counts as a 2-D array"
+        )
     if form.kind in ("matrix", "bags"):
         counted: Any = Corpus.from_matrix if form.kind == "matrix" else Corpus.from_bow
         return counted(form.documents, form.vocabulary, weights=weights)
@@ -490,6 +530,5 @@ def _assemble(
     size = len(coded.offsets) - 1
     if not size:
         raise ValueError("there are no documents")
-    names = labels.document_ids(ids, source, size)
-    metadata = labels.match_metadata(metadata, names, source)
+    names, metadata = by_label.label_documents(source, size, ids, metadata)
     return Corpus(*coded, names, np.zeros(size, np.int64), metadata=metadata, **rest)

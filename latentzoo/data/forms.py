@@ -1,24 +1,36 @@
 """Recognise the forms in which other libraries hold documents and vocabularies."""
 
 from array import array
-from collections.abc import Iterable, Mapping
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import coding
 from latentzoo.data.checks import check_choice
+from latentzoo.data.frames import is_column, is_frame, to_pandas
+
+_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 class Form(NamedTuple):
-    """Documents, what kind they are, and any vocabulary that came with them."""
+    """Documents, what kind they are, and any vocabulary that came with them.
 
-    kind: Literal["texts", "tokens", "bags", "matrix", "frame"]
+    The kind "numbers" is lists that could be either "tokens" or the rows of a "matrix".
+    """
+
+    kind: Literal["texts", "tokens", "bags", "matrix", "frame", "numbers"]
     documents: Any
     vocabulary: Any = None
+
+
+def as_pandas(data: Any) -> Any:
+    """Return any library's table, column or labelled array as pandas', and the rest as it is."""
+    return data.to_pandas() if isinstance(data, xr.DataArray) else to_pandas(data)
 
 
 def recognise(documents: Any) -> Form:
@@ -29,6 +41,7 @@ def recognise(documents: Any) -> Form:
     >>> [recognise(some).kind for some in (["a b"], [["a", "b"]], [[], [(0, 2)]], np.eye(2))]
     ['texts', 'tokens', 'bags', 'matrix']
     """
+    documents = as_pandas(documents)
     if isinstance(documents, tuple) and len(documents) == 2:
         counts, vocabulary = documents
         names_words = isinstance(vocabulary, Mapping) and not isinstance(counts, Mapping)
@@ -46,19 +59,44 @@ def recognise(documents: Any) -> Form:
             "expected a Corpus, a list of texts, token lists or a count matrix, "
             f"not a {type(documents).__name__}; to read a file, use read_corpus"
         )
-    listed = documents if hasattr(documents, "ndim") else list(documents)
+    listed = documents if hasattr(documents, "ndim") else list(coding.in_order(documents))
     present = (doc for doc in listed if isinstance(doc, list) or pd.isna(doc) is not True)
-    first = next((doc for doc in present if not isinstance(doc, list | tuple) or doc), None)
+    first: Any = next((doc for doc in present if not isinstance(doc, _COLLECTIONS) or doc), None)
     if isinstance(first, str) or (first is None and all(np.ndim(doc) == 0 for doc in listed)):
         return Form("texts", listed)
-    holds_pairs = isinstance(first, list | tuple) and isinstance(first[0], list | tuple)
-    if holds_pairs or isinstance(first, Mapping):
+    if _is_bag(first):
         return Form("bags", listed, own_dictionary(documents))
-    return Form("tokens", listed)
+    return Form(_kind_of_lists(listed), listed)
+
+
+def _is_bag(document: Any) -> bool:
+    """Tell whether a document that is not empty pairs words with their counts."""
+    if isinstance(document, pd.Series):
+        return document.index.inferred_type == "string" and document.dtype.kind in "iuf"
+    if isinstance(document, _COLLECTIONS):
+        return isinstance(next(iter(document)), list | tuple)
+    return isinstance(document, Mapping)
+
+
+def _kind_of_lists(lists: Any) -> Literal["tokens", "matrix", "numbers"]:
+    """Tell token lists from a matrix's rows. Whole numbers in lists of one length fit both."""
+    rows = (isinstance(row, Sequence | pd.Series) or np.ndim(row) == 1 for row in lists)
+    if not all(rows) or len(set(map(len, lists))) != 1:
+        return "tokens"
+    if not isinstance(next(iter(next(iter(lists))), None), Real):
+        return "tokens"
+    kinds = {kind for row in lists for kind in _types(row)}
+    if not all(issubclass(kind, Real) for kind in kinds):
+        return "tokens"
+    return "numbers" if all(issubclass(kind, Integral) for kind in kinds) else "matrix"
+
+
+def _types(row: Any) -> set[type]:
+    return {row.dtype.type} if isinstance(row, np.ndarray) else set(map(type, row))
 
 
 def _is_matrix(value: Any) -> bool:
-    return sparse.issparse(value) or getattr(value, "ndim", 1) != 1
+    return sparse.issparse(value) or is_frame(value) or getattr(value, "ndim", 1) != 1
 
 
 def own_dictionary(documents: Any) -> Any:
@@ -71,8 +109,11 @@ def words_by_id(vocabulary: Any) -> dict[int, Any]:
     """Return words by rising id, from a list, a fitted vectoriser or a mapping either way round."""
     if hasattr(vocabulary, "get_feature_names_out"):
         vocabulary = vocabulary.get_feature_names_out()
+    if is_column(vocabulary):
+        vocabulary = _numbered_words(to_pandas(vocabulary))
     if not isinstance(vocabulary, Mapping):
-        if isinstance(vocabulary, str | set | frozenset) or not isinstance(vocabulary, Iterable):
+        is_unordered = isinstance(vocabulary, str | set | frozenset) or is_frame(vocabulary)
+        if is_unordered or not isinstance(vocabulary, Iterable):
             raise ValueError(
                 "vocabulary must list the words in column order, or be a vectoriser or a mapping "
                 f"between words and their numbers, not a {type(vocabulary).__name__}"
@@ -88,10 +129,19 @@ def words_by_id(vocabulary: Any) -> dict[int, Any]:
     return dict(sorted(zip(map(int, ids), words, strict=True)))
 
 
+def _numbered_words(column: pd.Series) -> Any:
+    """Return a Series that pairs words with their numbers as a mapping, and any other as a list."""
+    is_numbered = pd.api.types.is_integer_dtype
+    pairs_them = column.index.is_unique and is_numbered(column.index) != is_numbered(column)
+    return column.to_dict() if pairs_them and column.index.nlevels == 1 else column.tolist()
+
+
 def column_words(vocabulary: Any) -> list[Any]:
     """Return the word of each column of a matrix."""
     words = words_by_id(vocabulary)
     if list(words) != list(range(len(words))):
+        if isinstance(vocabulary, pd.Series) and vocabulary.index.dtype.kind in "iu":
+            return vocabulary.tolist()  # its index is left over from a longer list
         raise ValueError(f"the vocabulary must number its words from 0 to {len(words) - 1}")
     return list(words.values())
 
@@ -102,13 +152,15 @@ def bags_to_matrix(documents: Any, vocabulary: Any) -> tuple[sparse.csr_array, l
 
     def keys(position: int, bag: Any) -> list[Any]:
         try:
-            pairs = list(bag.items() if isinstance(bag, Mapping) else bag)
+            pairs = list(bag.items() if isinstance(bag, Mapping | pd.Series) else bag)
             counts.extend([count for _, count in pairs])
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"document {position} is not a list of (word, count) pairs") from None
         return [key for key, _ in pairs]
 
-    coded = coding.code_tokens(keys(*numbered) for numbered in enumerate(documents))
+    coded = coding.code_tokens(
+        keys(*numbered) for numbered in enumerate(coding.in_order(documents))
+    )
     if vocabulary is not None:
         words = words_by_id(vocabulary)
         known, names = pd.Index(list(words)), list(words.values())
@@ -140,7 +192,10 @@ def split_frame(
     ids = None if id_column is None else frame[id_column]
     if ids is not None and ids.isna().any():
         raise ValueError(f"the id in row {ids.isna().argmax()} (counting from 0) is missing")
-    is_number = [isinstance(cell, Real) and cell == cell for cell in frame[text_column].tolist()]
+    cells = (
+        [] if isinstance(frame[text_column].dtype, pd.StringDtype) else frame[text_column].tolist()
+    )
+    is_number = [isinstance(cell, Real) and cell == cell for cell in cells]
     if any(is_number):
         raise ValueError(
             f"the column {text_column!r} has a number in row {is_number.index(True)} (counting "
@@ -151,7 +206,7 @@ def split_frame(
 
 def named_columns(frame: pd.DataFrame, names: Any) -> pd.DataFrame:
     """Return the columns that ``keep_columns`` names."""
-    kept = [names] if isinstance(names, str) else list(names)
+    kept = [names] if isinstance(names, str) else list(coding.in_order(names))
     for name in kept:
         check_choice("keep_columns", name, frame.columns.tolist())
     return frame[kept]

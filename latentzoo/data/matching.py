@@ -39,6 +39,8 @@ class Matcher:
 
     def positions(self, words: Sequence[Word]) -> np.ndarray:
         """Return the position of each of a user's words, or -1."""
+        if isinstance(words, str):
+            raise ValueError(f"expected a list of words, such as [{words!r}], not one string")
         words = coding.as_words(words)
         if words and not isinstance(words[0], type(self._vocabulary[0])):
             return np.full(len(words), -1)

@@ -1,5 +1,6 @@
 """Notice text in a script that the chosen language's rules cannot split into words."""
 
+import itertools
 import re
 import warnings
 from collections import Counter
@@ -42,7 +43,7 @@ def _count(pattern: regex.Pattern, text: str) -> int:
 
 def _other_language(text: str, language: str) -> str | None:
     """Return the key in `_ADVICE` of the segmenter that a text needs, if `language` has another."""
-    if text.isascii() or not _MAY_BE_ASIAN.search(text):
+    if not _MAY_BE_ASIAN.search(text):
         return None
     most = _MOST_OF_A_TEXT * _count(_LETTERS, text)
     if _count(_HANGUL, text) > most:
@@ -56,7 +57,8 @@ def _other_language(text: str, language: str) -> str | None:
 
 def check_scripts(texts: Sequence[str], language: str, *, refuse: bool) -> None:
     """Warn of texts that need another segmenter, or if they are many perhaps `refuse` them."""
-    found = Counter(filter(None, (_other_language(text, language) for text in texts)))
+    beyond_ascii = itertools.filterfalse(str.isascii, texts)
+    found = Counter(filter(None, (_other_language(text, language) for text in beyond_ascii)))
     if not found:
         return
     ((commonest, count),) = found.most_common(1)

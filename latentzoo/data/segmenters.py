@@ -3,7 +3,7 @@
 import functools
 import itertools
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ _CHINESE_NON_CONTENT = tuple("rmqtfsdabzpcuyeohk")
 _JAPANESE_SUFFIXES = set("者家性化機器権力率量費料金品館店場員士師局省庁学症会車")
 
 
-def segment(language: str, texts: Sequence[str]) -> Iterator[list[Piece]]:
+def segment(language: str, texts: Iterable[str]) -> Iterator[list[Piece]]:
     """Yield the pieces of each text, in order."""
     counts: list[int] = []
 

@@ -1,6 +1,7 @@
 """Normalise text, and split text that has spaces into tokens."""
 
 import unicodedata
+from collections.abc import Callable
 
 import regex
 
@@ -55,14 +56,16 @@ def chunks(text: str, dotless_i: bool = False) -> list[bytes]:
     return text.encode("utf-8", "surrogatepass").translate(table).split()
 
 
-def chunk_tokens(distinct: list[bytes], dotless_i: bool = False) -> tuple[list[str], list[int]]:
-    """Return the normalised tokens of `chunks`, end to end, and how many each chunk has."""
+def chunk_tokens(
+    distinct: list[bytes], normalised: Callable[[str], str], dotless_i: bool
+) -> tuple[list[str], list[int]]:
+    """Return the `normalised` tokens of `chunks`, end to end, and how many each chunk has."""
     tokens, sizes = [], [1] * len(distinct)
     for position, chunk in enumerate(distinct):
         if chunk.isalnum() and not dotless_i:
             tokens.append(chunk.decode())
         else:
-            found = find_tokens(normalise(chunk.decode("utf-8", "surrogatepass"), dotless_i))
+            found = find_tokens(normalised(chunk.decode("utf-8", "surrogatepass")))
             tokens += found
             sizes[position] = len(found)
     return tokens, sizes

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,18 @@ from typing import Any
 
 import regex
 
-from latentzoo.data import coding, languages, scripts, splitting
+from latentzoo.data import coding, languages, markup, scripts, spelling, splitting
 from latentzoo.data.checks import UNSTORABLE, whole_number
 from latentzoo.data.coding import Coded
+from latentzoo.data.frames import is_frame, to_pandas
 from latentzoo.data.phrases import Phrases
 from latentzoo.data.segmenters import SEGMENTERS, Piece, segment
 
 Tokenizer = Callable[[str], Iterable[str]]
+
+LATEST_RULES = 2
+"""The edition of the built-in rules. A fit saves its own, so a change to the words that any text
+gives needs a new one. Edition 2 adds `markup` and `spelling`."""
 
 _MARKS = regex.compile(r"\p{Mn}")
 _is_punctuation = regex.compile(r"[\p{P}\s]*").fullmatch
@@ -48,6 +54,7 @@ class Preparation:
     min_length: int
     phrases: frozenset[str] = frozenset()
     tokenizer: Tokenizer | None = None
+    rules: int = 1
 
     @classmethod
     def create(
@@ -60,6 +67,7 @@ class Preparation:
         min_length: int | None = None,
         phrases: Iterable[str] = (),
         tokenizer: Tokenizer | None = None,
+        rules: int = LATEST_RULES,
     ) -> "Preparation":
         """Check the options, which `Corpus.from_texts` describes, and fill in defaults."""
         languages.check_language(language)
@@ -68,16 +76,24 @@ class Preparation:
             raise ValueError(f"tokenizer must be a function of a text, not {tokenizer!r}")
         if min_length is None:
             min_length = 2 if tokenizer is None and language not in SEGMENTERS else 1
-        dropped = _listed("extra_stop_words", extra_stop_words, language) | (
-            languages.stop_list(language)
-            if stop_words is None
-            else _listed("stop_words", stop_words, language)
-        )
-        least, joined = (
-            whole_number("min_length", min_length),
-            _listed("phrases", phrases, language),
-        )
-        return cls(language, dropped, stemmer, least, joined, tokenizer)
+        min_length = whole_number("min_length", min_length)
+        rules = whole_number("rules", rules, most=LATEST_RULES)
+        bare = cls(language, frozenset(), stemmer, min_length, frozenset(), tokenizer, rules)
+        stop_words = languages.stop_list(language) if stop_words is None else stop_words
+        dropped = bare._listed("stop_words", stop_words)
+        dropped |= bare._listed("extra_stop_words", extra_stop_words)
+        joined = bare._listed("phrases", phrases)
+        return dataclasses.replace(bare, stop_words=dropped, phrases=joined)
+
+    def _listed(self, name: str, words: Any) -> frozenset[str]:
+        """Check and normalise an option that lists words."""
+        if is_frame(words := to_pandas(words)):
+            raise ValueError(f"{name} must be a list of words; pass one column of the table")
+        if isinstance(words, Iterable) and not isinstance(words, str):
+            words = list(words)
+        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+            raise ValueError(f"{name} must be a list of words, each a string, not {words!r:.60}")
+        return frozenset(self.normalise(word).strip() for word in words) - {""}
 
     def __getstate__(self) -> dict[str, Any]:
         # A lambda must not keep a corpus from worker processes, which need no tokeniser.
@@ -98,8 +114,12 @@ class Preparation:
 
     @classmethod
     def from_saved(cls, options: dict[str, Any]) -> "Preparation":
-        """Undo `to_saved`."""
-        options = {**options, "tokenizer": _unsaved if options.get("tokenizer") else None}
+        """Undo `to_saved`. Options that name no edition of the rules were saved under the first."""
+        options = {
+            "rules": 1,
+            **options,
+            "tokenizer": _unsaved if options.get("tokenizer") else None,
+        }
         return cls.create(**options)
 
     def code(self, texts: Sequence[str], *, training: bool = False) -> Coded:
@@ -110,9 +130,20 @@ class Preparation:
             coded = coding.number_tokens(self.tokens(texts))
             return coding.expand(coded, self.words(coded.types), [1] * len(coded.types))
         dotless_i = self.language in languages.DOTLESS_I
-        coded = coding.number_tokens(splitting.chunks(text, dotless_i) for text in texts)
-        tokens, sizes = splitting.chunk_tokens(coded.types, dotless_i)
+        chunks = map(splitting.chunks, map(self._plain, texts), itertools.repeat(dotless_i))
+        coded = coding.number_tokens(chunks)
+        tokens, sizes = splitting.chunk_tokens(coded.types, self.normalise, dotless_i)
         return coding.expand(coded, self._filter(tokens), sizes)
+
+    def _plain(self, text: str) -> str:
+        """Return a text without HTML and addresses, ready to be cut at its punctuation."""
+        if self.rules == 1:
+            return text
+        text = markup.without_html(text)
+        if self.language in SEGMENTERS:  # which find where an address ends without a space
+            return text
+        text = markup.without_addresses(text, self._dotted_phrases)
+        return text if text.isascii() else spelling.with_gershayim(text)
 
     def words(self, tokens: Iterable[str]) -> list[str | None]:
         """Return the word that each token stands for, or None if it is to be dropped."""
@@ -134,18 +165,27 @@ class Preparation:
             words = [w if w and _MARKS.sub("", w) not in stop else None for w in words]
         if self.tokenizer is not None:
             return [w if w and not _is_punctuation(w) else None for w in words]
-        words = [w if w and w[0].isalpha() else None for w in words]
         if language in SEGMENTERS:
-            return words
-        return [w if w and (w.isascii() or not scripts.is_clause(w)) else None for w in words]
+            return [w if w and w[0].isalpha() else None for w in words]
+        return [
+            w if w and w[0].isalpha() and (w.isascii() or not scripts.is_clause(w)) else None
+            for w in words
+        ]
 
     def stems(self, words: list[str]) -> list[str]:
-        """Return what identifies each word: its stem, or without a stemmer the word itself."""
-        return languages.stemmer_for(self.language, self.stemmer)(words)
+        """Return what identifies each word: its stem if there is a stemmer, in one spelling."""
+        stems = languages.stemmer_for(self.language, self.stemmer)(words)
+        return stems if self.rules == 1 else spelling.skeletons(stems, self.language)
 
     def normalise(self, text: str) -> str:
         """Give each character one spelling, in lower case."""
-        return splitting.normalise(text, self.language in languages.DOTLESS_I)
+        text = splitting.normalise(text, self.language in languages.DOTLESS_I)
+        return text if self.rules == 1 else spelling.respell(text, self.language)
+
+    @cached_property
+    def _dotted_phrases(self) -> list[str]:
+        """The phrases that could be taken for addresses, such as "booking.com"."""
+        return [word for phrase in self.phrases for word in phrase.split() if "." in word[1:-2]]
 
     @cached_property
     def _phrase_words(self) -> frozenset[str]:
@@ -155,9 +195,10 @@ class Preparation:
         if self.tokenizer is not None:
             split = (_call(self.tokenizer, text) for text in texts)
         elif self.language in SEGMENTERS:
-            return segment(self.language, texts)
+            return segment(self.language, map(self._plain, texts))
         else:
-            split = (splitting.find_tokens_and_marks(self.normalise(text)) for text in texts)
+            normal = (self.normalise(self._plain(text)) for text in texts)
+            split = (splitting.find_tokens_and_marks(text) for text in normal)
         return ([(token, True) for token in tokens] for tokens in split)
 
     def tokens(self, texts: Sequence[str]) -> Iterator[list[str]]:
@@ -192,18 +233,10 @@ def _as_word(phrase: str) -> str:
     return "_".join(phrase.split())
 
 
-def _listed(name: str, words: Any, language: str) -> frozenset[str]:
-    words = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else words
-    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-        raise ValueError(f"{name} must be a list of words, each a string, not {words!r:.60}")
-    dotless_i = language in languages.DOTLESS_I
-    return frozenset(splitting.normalise(word, dotless_i).strip() for word in words) - {""}
-
-
 def _call(tokenizer: Tokenizer, text: str) -> list[str]:
     found: Any = tokenizer(text)
     if isinstance(found, Iterable) and not isinstance(found, str):
-        found = list(found)
+        found = list(coding.in_order(found))
         if all(isinstance(token, str) for token in found):
             return found
     raise ValueError(f"the tokenizer must return a list of strings, not {found!r:.60}")

@@ -4,24 +4,28 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from latentzoo.data import coding
 from latentzoo.data.checks import whole_number
 from latentzoo.data.coding import Coded
-from latentzoo.data.matching import Matcher
 
 
 def in_sorted_order(coded: Coded, stems: list[Any] | None = None) -> Coded:
     """Sort the vocabulary. Types that share one of `stems` merge into the commonest of them."""
     shown = coded.types
-    if stems is not None:
+    if stems is not None and stems != shown:
         counts = np.bincount(coded.codes, minlength=len(shown)).tolist()
         ranked = sorted(zip((-count for count in counts), shown, stems, strict=True), reverse=True)
         commonest = {stem: word for _, word, stem in ranked}
         shown = [commonest[stem] for stem in stems]
-    vocabulary = sorted(shown if stems is None else set(shown))
-    return coding.recode(coded, Matcher(vocabulary, None).find(shown), vocabulary)
+        vocabulary = sorted(set(shown))
+        return coding.recode(coded, pd.Index(vocabulary).get_indexer(shown), vocabulary)
+    order = sorted(range(len(shown)), key=shown.__getitem__)
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    return coding.recode(coded, ranks, [shown[position] for position in order])
 
 
 class Usage(NamedTuple):

@@ -1,9 +1,12 @@
 # ruff: noqa: RUF001
 import copy
+import json
 import pickle
 import sys
+import time
 import unicodedata
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,6 +49,103 @@ def test_each_language_keeps_its_words_whole(language, text, expected):
     assert words(text, language=language) == expected
 
 
+@pytest.mark.parametrize("options", [{}, {"phrases": ["no such phrase"]}], ids=["plain", "phrases"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Cats &amp; dogs https://t.co/Ab3xY #pets @vet", "cats dogs pets vet"),
+        ("cats &amp;amp; dogs &gt;&gt; mice&nbsp;hide", "cats dogs mice hide"),
+        ("caf&eacute; don&#39;t na&#xEF;ve R&notes", "café naïve notes"),
+        ("cats:HTTP://Example.com/a_b?c=de&fg=hi\ndogs", "cats dogs"),
+        ("cats (www.pets.example/shop) pic.twitter.com/abc bit.ly/abc dogs", "cats dogs"),
+        ("cats https://t.\u2026 dogs http\u2026 mice htt\u2026", "cats dogs mice"),
+        (
+            "cats http:\\/\\/t.co\\/abc http://pets.example/\u043a\u043e\u0442\u2014dogs",
+            "cats dogs",
+        ),
+        ("cats news.bbc.co.uk example.org, jo.smith+pets@example.edu.", "cats"),
+        (
+            'cats<br /><a href="http://example.com/x">dogs</A> if xx<b and yy>zz',
+            "cats dogs xx yy zz",
+        ),
+        (
+            "Amazon.com runs node.js/react; awww.cute cats.Net gain",
+            "amazon runs node js react awww cute cats net gain",
+        ),
+        ("the HTTP amp", "http amp"),
+    ],
+)
+def test_addresses_and_html_are_not_words(text, expected, options):
+    assert words(text, **options) == expected
+
+
+def test_a_phrase_or_a_tokenizer_keeps_an_address():
+    text = "booking.com booking AT&amp;T"
+    assert words(text, phrases=["Booking.com", "AT&T"]) == "booking.com booking at&t"
+    assert words(text, tokenizer=str.split) == "booking.com booking at&amp;t"
+
+
+@given(st.lists(st.sampled_from(["cats", "purr,", "(dogs)", "é", "\n", "3.5"])), st.data())
+def test_an_address_between_words_changes_none(pieces, data):
+    place = data.draw(st.integers(0, len(pieces)))
+    address = data.draw(
+        st.from_regex(r"(https?://|www\.)[a-z]+\.[a-z]+/[!#-;=?-~]*", fullmatch=True)
+    )
+    assert words(" ".join([*pieces[:place], address, *pieces[place:]])) == words(" ".join(pieces))
+
+
+@pytest.mark.parametrize(
+    "unit", ["a.", "a@", "a.co", "&amp;", "<a b=", "a+", ":/", "a@a.", '\u05d0"']
+)
+def test_a_long_run_of_near_addresses_takes_no_longer_than_its_length(unit):
+    start = time.process_time()
+    Corpus.from_texts([unit * 30_000 + ".co/"])
+    assert time.process_time() - start < 5  # a quadratic search takes minutes
+
+
+@pytest.mark.parametrize(
+    ("language", "spellings"),
+    [
+        ("he", ['צה"ל', "צה״ל", "צה”ל", "צה''ל", "צה&quot;ל"]),
+        ("he", ['ח"כים', "ח״כים"]),
+        ("he", ["ג'ירפה", "ג׳ירפה"]),
+        ("fa", ["کتابی", "كتابي", "کتابى"]),
+        ("ar", ["كبيرة", "کبیرة"]),
+        ("ro", ["știință", "ştiinţă", "ŞTIINŢĂ", "s\u0327tiint\u0326ă"]),
+        ("tr", ["güneş", "güneș"]),
+        ("ru", ["ёлка", "ёлка", "елка"]),
+        ("en", ["کتاب", "کتاب", "كتاب"]),
+        ("none", ["güneş", "güneş", "güneș"]),
+    ],
+)
+def test_each_way_to_type_a_word_gives_that_one_word(language, spellings):
+    corpus = Corpus.from_texts(spellings, language=language)
+    assert corpus.lengths.tolist() == [1] * len(spellings)
+    assert corpus.vocabulary == [spellings[0].replace('"', "״")]
+    trained = Corpus.from_texts(spellings[:1], language=language)
+    assert trained.encode(spellings).num_tokens == len(spellings)
+
+
+def test_quotation_marks_and_stop_words_survive_respelling():
+    assert words('"שלום" ל"הארץ"', language="he") == "שלום הארץ"
+    assert words("şi și ţară", language="ro") == "țară"
+
+
+def test_a_fit_saved_under_the_first_rules_keeps_them():
+    texts = ["ţară &amp; țară http://t.co/abc", 'צה"ל']
+    dataset = Corpus.from_texts(texts, language="ro", stop_words=[], rules=1).to_dataset()
+    options = json.loads(dataset.attrs["preparation"])
+    del options["rules"]  # which such files do not name
+    old = Corpus.from_dataset(dataset.assign_attrs(preparation=json.dumps(options)))
+    assert old.vocabulary == ["abc", "amp", "co", "http", "ţară", "țară", "צה"]
+    for saved in (old, Corpus.from_dataset(old.to_dataset())):
+        assert saved.encode(texts).same_as(old)
+        assert saved.encode(Corpus.from_texts(texts, language="ro")).same_as(old)
+        assert saved.prepare(texts).same_as(old)
+    new = Corpus.from_dataset(Corpus.from_texts(texts, language="ro").to_dataset())
+    assert new.encode(texts).lengths.tolist() == [2, 1]
+
+
 def test_stemmers_follow_the_language():
     assert words("Häuser Haus Haus", language="de", stemmer="snowball") == "haus haus haus"
 
@@ -56,7 +156,7 @@ def test_cutting_bytes_first_changes_no_word(texts, language):
     preparation = Preparation.create(language=language, min_length=1)
     codes, offsets, types = preparation.code(texts)
     for doc, text in enumerate(texts):
-        tokens = splitting.find_tokens(splitting.normalise(text, language == "tr"))
+        tokens = splitting.find_tokens(preparation.normalise(preparation._plain(text)))
         found = [types[code] for code in codes[offsets[doc] : offsets[doc + 1]]]
         expected = filter(None, preparation._filter(tokens))
         assert [w.replace("ς", "σ") for w in found] == [w.replace("ς", "σ") for w in expected]
@@ -176,6 +276,8 @@ def test_any_tokenizer_lets_a_corpus_be_pickled():
         ({"language": "zh", "stemmer": "snowball"}, "no stemmer"),
         ({"phrases": "new york"}, "phrases must be a list"),
         ({"extra_stop_words": [1]}, "each a string"),
+        ({"rules": 3}, "from 1 to 2"),
+        ({"stop_words": pd.DataFrame({"word": ["cats"]})}, "one column"),
         ({"tokenizer": "split"}, "must be a function"),
         ({"tokenizer": str.lower}, "list of strings"),
     ],

@@ -77,7 +77,7 @@ def test_vi_bounds_the_evidence_from_below(backend):
 @pytest.mark.parametrize("backend", ["numpyro", "pymc"])
 def test_vi_climbs_from_a_poor_start(backend):
     engine = lz.VI(backend=backend, draws=1, max_steps=1000)
-    elbo = lz.Unigram(eta=0.5).fit([[0] * 300 + [1] * 9 + [2]], engine, seed=0).elbo
+    elbo = lz.Unigram(eta=0.5).fit(np.array([[300, 9, 1]]), engine, seed=0).elbo
     first, last = elbo[:20], elbo[-200:]
     error = last.std() * np.sqrt(1 / len(first) + 1 / len(last))  # were there no climb
     assert last.mean() - first.mean() > 4 * error
@@ -115,9 +115,9 @@ def test_a_large_problem_is_sent_to_gibbs(large, engine):
         (lambda: lz.Gibbs(thin=1.5), "thin"),
         (lambda: lz.NUTS(backend="stan"), "'numpyro', 'pymc'"),
         (lambda: lz.NUTS(target_accept=1), "target_accept"),
-        (lambda: MODEL.fit([[0]], "gibbs"), r"Gibbs\(\), NUTS\(\), VI\(\)"),
-        (lambda: MODEL.fit([[0]], seed=-1), "seed"),
-        (lambda: MODEL.fit([[0]], lz.NUTS(draws=10**8)), "1 GiB"),
+        (lambda: MODEL.fit([["a"]], "gibbs"), r"Gibbs\(\), NUTS\(\), VI\(\)"),
+        (lambda: MODEL.fit([["a"]], seed=-1), "seed"),
+        (lambda: MODEL.fit([["a"]], lz.NUTS(draws=10**8)), "1 GiB"),
         (lambda: MODEL.fit("speeches.csv"), "read_corpus"),
         (lambda: MODEL.fit(["the and of"]), "no tokens"),
         (lambda: fitted(lz.VI()).resume(draws=1), "only a Gibbs fit"),
@@ -129,7 +129,7 @@ def test_bad_options_are_refused(call, cause):
 
 
 def test_vi_finds_a_posterior_that_is_a_dirichlet():
-    fit = lz.Unigram(eta=0.5).fit([[0] * 30 + [1] * 9 + [2]], lz.VI(draws=2000), seed=0)
+    fit = lz.Unigram(eta=0.5).fit(np.array([[30, 9, 1]]), lz.VI(draws=2000), seed=0)
     draws, mean = fit.chains[0].trace["topic_word"][:, 0], np.array([30.5, 9.5, 1.5]) / 41.5
     spread = np.sqrt(mean * (1 - mean) / 42.5)
     assert (abs(draws.mean(axis=0) - mean) < 0.25 * spread).all()

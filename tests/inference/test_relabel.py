@@ -49,7 +49,7 @@ def test_chains_of_one_posterior_share_a_labelling_and_other_modes_keep_theirs()
 def test_gibbs_undoes_switching_within_a_chain():
     # With 12 tokens the labels swap every few hundred sweeps; unaligned means would be all 0.5.
     model, engine = lz.LDA(2, alpha=0.5, eta=0.5), lz.Gibbs(draws=300, thin=100, chains=2)
-    fit = model.fit([[0] * 6, [1] * 6], engine, seed=0)
+    fit = model.fit(lz.Corpus.from_tokens([[0] * 6, [1] * 6]), engine, seed=0)
     assert fit.params["topic_word"].max("word").min() > 0.75
     assert fit.converged
 

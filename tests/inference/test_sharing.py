@@ -59,7 +59,7 @@ def test_a_topic_model_needs_no_documents(model, engine, corpus, tmp_path):
 
 
 def test_intervals_of_any_mass_are_kept_for_a_hundred_words():
-    fit = lz.Unigram(eta=1).fit([list(range(120)) * 5], seed=0)
+    fit = lz.Unigram(eta=1).fit(lz.Corpus.from_tokens([list(range(120)) * 5]), seed=0)
     exact, kept = (one.top_words(120, prob=0.83) for one in (fit, fit.without_data()))
     # Both estimate quantiles of Beta(6, 714) from 2,000 draws, each to within about 0.00018.
     for end in ("lower", "upper"):

@@ -63,7 +63,7 @@ def test_correlated_draws_are_not_mistaken_for_a_fault():
         (lambda: lz.geweke(lz.MaxEnt()), "not by Gibbs"),
         (lambda: lz.geweke(lz.HMM(2, stop=True)), "vary in shape"),
         (lambda: lz.check_exact(lz.LDA(2)), "cannot be enumerated"),
-        (lambda: lz.enumerate_posterior(lz.PLSA(3), [[0] * 11]), "over 100,000"),
+        (lambda: lz.enumerate_posterior(lz.PLSA(3), [["a"] * 11]), "over 100,000"),
         (lambda: lz.cross_check(lz.PLSA(2), [lz.Gibbs(), lz.EM()]), "two exact"),
         (lambda: lz.check_zoo("lsa"), "'lda'"),
     ],
