@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from latentzoo.data.coding import MAX_WORDS
+from latentzoo.data import forms
+from latentzoo.data.coding import MAX_WORDS, check_distinct
 from latentzoo.data.corpus import Corpus
 from latentzoo.data.readers import files, pairs, triples
 from latentzoo.data.readers.documents import as_column
@@ -41,6 +43,8 @@ def read_counts(
     words: Any = vocabulary
     if isinstance(vocabulary, str | os.PathLike):
         words = _read_words(files.existing(vocabulary), encoding)
+    elif vocabulary is not None:
+        words = forms.column_words(vocabulary)
     known = MAX_WORDS if words is None else len(words)
 
     if format in ("uci", "mm"):
@@ -52,8 +56,10 @@ def read_counts(
         if format == "ldac":
             found, lowest = pairs.read_ldac(path, encoding, known - 1, weights), 0
         else:
-            found, labels = pairs.read_svmlight(path, encoding, known, weights)
-            lowest = _lowest_id(path, found.words, words, zero_based)
+            found, labels, words, lowest = _read_svmlight(
+                path, encoding, words, zero_based, weights
+            )
+            known = known if words is None else len(words)
             if metadata is None:
                 metadata = {name: _labels(column) for name, column in labels.items()}
         columns = found.words - lowest if lowest else found.words
@@ -70,10 +76,29 @@ def read_counts(
     return corpus.prune(**pruning) if pruning else corpus
 
 
+def _read_svmlight(
+    path: Path, encoding: str, words: list[Any] | None, zero_based: bool | None, weights: bool
+) -> tuple[pairs.Pairs, dict[str, list[str]], list[Any] | None, int]:
+    """Return the pairs, the labels, the words if they are known, and the first word's number."""
+    if not pairs.names_words(path, encoding):
+        highest = MAX_WORDS if words is None else len(words)
+        found, labels = pairs.read_svmlight(path, encoding, highest, weights)
+        return found, labels, words, _lowest_id(path, found.words, words, zero_based)
+    if zero_based is not None:
+        raise ValueError(f"zero_based cannot apply to {path}, which has words, not their numbers")
+    found, labels, spelt = pairs.read_svmlight_words(path, encoding, weights)
+    words = sorted(spelt) if words is None else words
+    check_distinct("word", words)
+    columns = pd.Index(words).get_indexer(spelt)
+    if (columns < 0).any():
+        raise ValueError(f"{path}: the word {spelt[columns.argmin()]!r} is not in the vocabulary")
+    return found._replace(words=columns.astype(np.int32)[found.words]), labels, words, 0
+
+
 def _labels(column: list[str]) -> Any:
     """Return SVMlight's labels as numbers, unless commas join several for one document."""
     is_many = any("," in label for label in column)
-    return column if is_many else as_column([label.removeprefix("+") for label in column])
+    return column if is_many else list(as_column([label.removeprefix("+") for label in column]))
 
 
 def _lowest_id(path: Path, ids: np.ndarray, words: Any, zero_based: bool | None) -> int:

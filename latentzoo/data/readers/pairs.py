@@ -1,5 +1,7 @@
 """LDA-C and SVMlight, which give each document a line of ``word:count`` pairs."""
 
+import itertools
+import re
 from array import array
 from collections.abc import Callable
 from pathlib import Path
@@ -7,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentzoo.data.coding import check_size
+from latentzoo.data.coding import MAX_WORDS, check_size
 from latentzoo.data.readers import files
 
 _MOST_DIGITS = 9  # which 32 bits hold
+_OPENING = 200  # lines that show whether a file has words or their numbers
+_WORD = re.compile(r"(?<!\S)\S+(?=:)")  # which runs to the last colon, so it may hold one
 
 
 class Pairs(NamedTuple):
@@ -116,8 +120,28 @@ def read_ldac(path: Path, encoding: str, highest: int, weights: bool) -> Pairs:
     return _read(path, encoding, "a number N, then N word:count pairs", str, highest, weights)
 
 
+def names_words(path: Path, encoding: str) -> bool:
+    """Tell whether an SVMlight file spells out its words, as MALLET allows."""
+    opening = itertools.islice(files.filled_lines(path, encoding), _OPENING)
+    found = (word for _, line in opening for word in _WORD.findall(line[:2000].partition("#")[0]))
+    is_number = [word.lstrip("+-").isdecimal() for word in found if word != "qid"]
+    return 2 * sum(is_number) < len(is_number)
+
+
+def read_svmlight_words(
+    path: Path, encoding: str, weights: bool
+) -> tuple[Pairs, dict[str, list[str]], list[str]]:
+    """Read an SVMlight file that spells out its words. Returns them too, in order of appearance."""
+    numbers: dict[str, str] = {}
+
+    def numbered(text: str) -> str:
+        return _WORD.sub(lambda word: numbers.setdefault(word[0], str(len(numbers))), text)
+
+    return *read_svmlight(path, encoding, MAX_WORDS, weights, numbered), list(numbers)
+
+
 def read_svmlight(
-    path: Path, encoding: str, highest: int, weights: bool
+    path: Path, encoding: str, highest: int, weights: bool, numbered: Callable[[str], str] = str
 ) -> tuple[Pairs, dict[str, list[str]]]:
     """Read lines of ``label [qid:N] word:count ... [# comment]``. Returns labels and qids too."""
     labels: list[str] = []
@@ -131,7 +155,7 @@ def read_svmlight(
         line = line if ":" in first else "".join(rest)
         first, *rest = line.split(None, 1) or [""]
         queries.append(first[4:] if first.startswith("qid:") else "")
-        line = "".join(rest) if queries[-1] else line
+        line = numbered("".join(rest) if queries[-1] else line)
         return f"{line.count(':')} {line}"
 
     def rewrite(block: str) -> str:

@@ -115,6 +115,23 @@ def _fasta_records(path: Path, encoding: str) -> Iterator[tuple[int, str, list[s
         yield record
 
 
+def _is_nucleic(counts: np.ndarray, extension: str) -> bool:
+    """Tell DNA and RNA from a protein, by the file's extension or the count of each letter.
+
+    Every code for a base is an amino acid's too, so a protein such as silk has no other letters.
+    """
+
+    def total(letters: bytes) -> int:
+        return int(counts[list(letters)].sum())
+
+    if extension == ".faa" or total(_BASES + _UNSURE_BASES + b"X") < counts[ord("A") :].sum():
+        return False
+    if extension in (".fna", ".ffn"):
+        return True
+    rare = total(_UNSURE_BASES) - total(b"N")
+    return 3 * rare <= total(_BASES + b"N") and rare <= total(b"CTU")
+
+
 def read_fasta(path: Path, encoding: str) -> Sequences:
     """Read sequences in capitals. An unsure base, such as N, or a protein's X, is a gap."""
     found: dict[str, bytes] = {}
@@ -127,11 +144,8 @@ def read_fasta(path: Path, encoding: str) -> Sequences:
         raise ValueError(f"{path} holds no sequences")
     letters = np.frombuffer(b"".join(found.values()), np.uint8)
     counts = np.bincount(letters, minlength=128)
-    bases, unsure = counts[list(_BASES)].sum(), counts[list(_UNSURE_BASES)].sum()
-    is_nucleic = bases + unsure + counts[ord("X")] == counts[ord("A") :].sum() and (
-        bases + counts[ord("N")] >= 0.75 * (bases + unsure)
-    )
-    counts[list(b"X" + _UNSURE_BASES * bool(is_nucleic))] = 0
+    is_nucleic = _is_nucleic(counts, files.extension(path))
+    counts[list(b"X" + _UNSURE_BASES * is_nucleic)] = 0
     if not len(present := np.flatnonzero(counts)):
         raise ValueError(f"{path} holds no known base or amino acid")
     codes = np.full(128, -1)

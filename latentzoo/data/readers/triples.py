@@ -14,7 +14,8 @@ from latentzoo.data.readers import files
 MAX_DOCUMENTS = 20_000_000  # that a header may declare
 
 _BANNER = re.compile(
-    r"\s*%%MatrixMarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)\s+(\S+)\s*",
+    r"\s*%%MatrixMarket\s+matrix\s+(coordinate|array)\s+"
+    r"(real|double|(?:unsigned-)?integer|pattern)\s+(\S+)\s*",
     re.IGNORECASE,
 )
 _INDEX = r"\d++"

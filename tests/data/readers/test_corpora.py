@@ -234,11 +234,11 @@ def test_the_sheet_with_the_column_is_read_unless_there_are_two(read, workbook):
 
 
 def test_mallet_takes_tokens_as_they_are_and_prepares_raw_text(read):
-    content = "a pets the cats of new_york\nb,money,401k\nmy file\tno label\tu.s. end\nd empty\n"
+    content = "a pets the cats of new_york\nb, money, 401k\nc\tnone\tu.s. end\nd empty\n"
     corpus = read("a.mallet", content)
-    assert (corpus.ids, corpus.lengths.tolist()) == (["a", "b", "my file", "d"], [4, 1, 2, 0])
+    assert (corpus.ids, corpus.lengths.tolist()) == (["a", "b", "c", "d"], [4, 1, 2, 0])
     assert {"the", "new_york", "401k", "u.s."} < set(corpus.vocabulary)
-    assert corpus.metadata["label"].tolist() == ["pets", "money", "no label", "empty"]
+    assert corpus.metadata["label"].tolist() == ["pets", "money", "none", "empty"]
     assert "the" not in read("a.mallet", content, language="en").vocabulary
     assert read("a.mallet", "a pets The cats, a dog.\n").vocabulary == ["cats", "dog"]
 

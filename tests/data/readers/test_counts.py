@@ -132,3 +132,25 @@ def test_five_formats_of_one_corpus_give_the_same_counts(real_text):
 def test_the_ap_corpus_has_its_published_size(real_text):
     corpus = read_corpus(real_text / "ap/ap.dat.xz")
     assert (len(corpus), corpus.num_tokens, len(corpus.vocabulary)) == (2246, 435_838, 10_473)
+
+
+def test_svmlight_may_spell_out_its_words(write):
+    path = write("a.svmlight", "pets 2020:1\npets purr:1 cats:2 # a:b\necon 9:30:1 cats:1 café:3\n")
+    corpus = read_corpus(path)
+    assert corpus.vocabulary == ["2020", "9:30", "café", "cats", "purr"]
+    assert corpus.to_matrix().toarray().tolist()[1:] == [[0, 0, 0, 2, 1], [0, 1, 3, 1, 0]]
+    assert corpus.metadata["label"].tolist() == ["pets", "pets", "econ"]
+    backwards = read_corpus(path, vocabulary=corpus.vocabulary[::-1])
+    assert corpus.encode(backwards).same_as(corpus)
+    with pytest.raises(ValueError, match="'2020' is not in the vocabulary"):
+        read_corpus(path, vocabulary=["cats"])
+    with pytest.raises(ValueError, match="zero_based cannot apply"):
+        read_corpus(path, zero_based=True)
+    with pytest.raises(ValueError, match="line 2: expected a label"):
+        read_corpus(write("a.svmlight", "pets cats:1\npets cats:many\n"))
+
+
+def test_a_matrix_of_unsigned_integers_is_read(write):
+    path = write("a.mtx", BANNER.replace("real", "unsigned-integer") + "1 2 1\n1 2 3\n")
+    corpus = read_corpus(path, vocabulary={"dog": 1, "cat": 0})
+    assert (corpus.vocabulary, corpus.words.tolist()) == (["cat", "dog"], [1, 1, 1])

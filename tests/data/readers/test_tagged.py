@@ -76,3 +76,33 @@ def test_a_malformed_file_names_its_line(tmp_path, name, text, cause):
 def test_comments_are_dropped_and_hashtags_kept(write, text):
     expected = [[("#", "SYM"), ("#cats", "X")], [("purr", "V")]]
     assert pairs(lz.read_tagged(write("a.txt", text))) == expected
+
+
+CONLL_2003 = (
+    "-DOCSTART- -X- -X- O\n\n# made by hand\nOslo NNP B-NP B-LOC\n# # I-NP O\n\nGo VB B-VP O\n"
+)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize(
+    ("tag", "tags"),
+    [(None, "B-LOC O O"), ("pos", "NNP # VB"), ("chunk", "B-NP I-NP B-VP"), (4, "B-LOC O O")],
+)
+def test_any_column_of_conll_2003_may_be_the_tag(write, separator, tag, tags):
+    text = CONLL_2003.replace(" ", separator).replace("#\tmade\tby\thand", "# made by hand")
+    expected = list(zip(["Oslo", "#", "Go"], tags.split(), strict=True))
+    assert pairs(lz.read_tagged(write("a.txt", text), tag=tag)) == [expected[:2], expected[2:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "tag", "cause"),
+    [
+        (CONLL_2003, "upos", "4 columns, so tag must be one of 2, 3, 4, pos, chunk, ner"),
+        ("cats NOUN\n", "deprel", "2 columns, so tag must be"),
+        (CONLL_2003 + "on RP O\n", None, "line 8: expected a word and 3 tags"),
+        ("in ADP\nNew York PROPN\nnow ADV\n", None, "line 2.*part the fields with tabs"),
+    ],
+)
+def test_a_column_that_the_file_lacks_is_refused(write, text, tag, cause):
+    with pytest.raises(ValueError, match=cause):
+        lz.read_tagged(write("a.txt", text), tag=tag)
