@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from latentzoo.data.frames import to_pandas
 from latentzoo.data.outputs import PathLike, writing
 
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")  # the last four are full-width
@@ -22,7 +23,7 @@ def flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 
 def write_csv(
-    table: pd.DataFrame | pd.Series,
+    table: Any,
     path: PathLike | None = None,
     *,
     overwrite: bool = False,
@@ -36,7 +37,7 @@ def write_csv(
 
     Parameters
     ----------
-    table : DataFrame or Series
+    table : table or column of pandas, polars or Arrow
         Its index is written too, unless that is just the unnamed row numbers.
     path : str or Path, optional
         By default the CSV is printed.
@@ -54,7 +55,9 @@ def write_csv(
     '=sum,-0.5
     cat,0.25
     """
-    if not isinstance(table, pd.DataFrame | pd.Series):
+    if path is None and encoding != "utf-8":
+        raise ValueError("encoding applies only to a file; give a path")
+    if not isinstance(table := to_pandas(table), pd.DataFrame | pd.Series):
         raise ValueError(f"expected a DataFrame or a Series, not a {type(table).__name__}")
     table = flat(table).rename(columns=_as_text)
     has_return = any("\r" in str(name) for name in table.columns)

@@ -83,3 +83,11 @@ def test_csv_files_keep_gaps_digits_and_the_encoding(tmp_path):
     assert path.read_text("utf-8") == f"\ufeffword,mixed,share\n한,-3,{1 / 3}\n,'-x,\n"
     with pytest.raises(FileExistsError):
         lz.write_csv(table, path)
+
+
+def test_csv_takes_any_library_s_table_and_an_encoding_only_for_a_file(capsys):
+    table = pytest.importorskip("polars").DataFrame({"word": ["=sum"]})
+    lz.write_csv(table)
+    assert capsys.readouterr().out == "word\n'=sum\n"
+    with pytest.raises(ValueError, match="only to a file"):
+        lz.write_csv(table, encoding="utf-8-sig")

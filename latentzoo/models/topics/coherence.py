@@ -1,6 +1,6 @@
 """How often a topic's top words occur together in a reference corpus."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,12 @@ import pandas as pd
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import check_choice, whole_number
-from latentzoo.data.coding import Word
+from latentzoo.data.coding import Word, in_order
 from latentzoo.data.corpus import as_corpus
+from latentzoo.data.frames import is_frame
 
 _WINDOW, _MOST_BITS = 10, 2**27
+_RISES_BY_CHANCE = 15  # from word to word with no fall, in text that keeps its order
 _EPSILON = 1e-12  # UMass's smoothing, as gensim has it
 
 
@@ -30,13 +32,14 @@ def coherence(
     Parameters
     ----------
     topics : lists of words
+        The keys of a mapping or the index of a Series label the result.
     reference : Corpus, texts, token lists or a count matrix
     measure : {"npmi", "umass"}
         Normalised pointwise mutual information, from -1 to 1 (Bouma, 2009); or the log probability
         of each word given each earlier one, which is at most 0 (Mimno and others, 2011).
     window : int or "document", optional
         The run of tokens in which words count as together. By default 10 for NPMI if the reference
-        keeps its word order, and otherwise the document.
+        keeps its word order, and otherwise the document. Counts have no runs of tokens.
 
     Returns
     -------
@@ -50,14 +53,17 @@ def coherence(
     {'coherence': [1.0, -1.0], 'coverage': [1.0, 1.0]}
     """
     check_choice("measure", measure, ("npmi", "umass"))
-    corpus, lists = as_corpus(reference, weights=True), list(topics)
-    if not lists or any(isinstance(words, str) or len(words) < 2 for words in lists):
-        raise ValueError("coherence needs lists of at least two words")
+    (lists, index), corpus = _word_lists(topics, measure), as_corpus(reference, weights=True)
     if not corpus.num_tokens:
         raise ValueError("the reference corpus has no tokens")
     if window is None:
         window = _WINDOW if measure == "npmi" and _has_word_order(corpus) else "document"
     width = None if window == "document" else whole_number("window", window, least=2)
+    if width is not None and width < corpus.lengths.max() and _was_counts(corpus):
+        raise ValueError(
+            f"window={width} needs the order of the words, and the reference holds only their "
+            "counts; use window='document', or pass the texts"
+        )
 
     positions = corpus.positions([word for words in lists for word in words])
     owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
@@ -82,11 +88,38 @@ def coherence(
             scores, lowest = np.log(first * second) / np.log(both) - 1, -1.0
         scores[both == 1] = 1
     means = pd.Series(scores).groupby(owners[found][earlier]).mean()
-    index = pd.RangeIndex(len(lists), name="topic")
-    coverage = sizes / np.bincount(owners)
-    return pd.DataFrame(
-        {"coherence": means.reindex(index, fill_value=lowest), "coverage": coverage}
+    means = means.reindex(range(len(lists)), fill_value=lowest).to_numpy()
+    return pd.DataFrame({"coherence": means, "coverage": sizes / np.bincount(owners)}, index)
+
+
+def _word_lists(topics: Any, measure: str) -> tuple[list[Any], pd.Index]:
+    """Return each topic's words, and the topics' labels."""
+    if is_frame(topics):
+        raise ValueError(
+            "coherence needs lists of words, not a table; from top_words, pass "
+            "table.groupby('topic')['word'].agg(list)"
+        )
+    if isinstance(topics, Mapping):
+        topics = pd.Series(list(topics.values()), list(topics), object)
+    lists = list(in_order(topics))
+    if not lists or any(
+        isinstance(words, str) or not isinstance(words, Sized) or len(words) < 2 for words in lists
+    ):
+        raise ValueError("coherence needs lists of at least two words")
+    if measure == "umass" and any(isinstance(words, set | frozenset) for words in lists):
+        raise ValueError("UMass depends on the order of the words, which a set lacks; pass lists")
+    index = topics.index if isinstance(topics, pd.Series) else pd.RangeIndex(len(lists))
+    return list(map(in_order, lists)), index if any(index.names) else index.to_flat_index().rename(
+        "topic"
     )
+
+
+def _was_counts(corpus: Corpus) -> bool:
+    """Tell whether a corpus was plainly made from counts, and is not in order just by chance."""
+    if corpus.texts is not None or _has_word_order(corpus):
+        return False
+    rises = corpus.to_matrix().nnz - np.count_nonzero(corpus.lengths)
+    return bool(corpus.num_columns) or corpus.weights is not None or rises > _RISES_BY_CHANCE
 
 
 def _has_word_order(corpus: Corpus) -> bool:

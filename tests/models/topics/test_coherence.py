@@ -79,3 +79,17 @@ def test_a_raw_reference_is_prepared_like_the_training_texts(text_fit):
 def test_a_reference_is_never_read_by_position(text_fit):
     with pytest.raises(ValueError, match="no names"):
         text_fit.coherence(np.ones((3, len(text_fit.data.vocabulary))))
+
+
+def test_a_window_of_tokens_is_refused_for_counts():
+    counts = np.random.default_rng(0).poisson(0.7, (30, 60))
+    for reference in (counts, (counts, list(range(60)))):
+        with pytest.raises(ValueError, match="only their counts"):
+            lz.coherence([[0, 30]], reference, window=5)
+
+
+def test_named_topics_keep_their_names():
+    topics, texts = {"mixed": ["cats", "bonds"], "pets": {"cats", "purr"}}, ["cats purr", "bonds"]
+    assert lz.coherence(topics, texts)["coherence"].to_dict() == {"mixed": -1, "pets": 1}
+    with pytest.raises(ValueError, match="order of the words"):
+        lz.coherence(topics, texts, measure="umass")
