@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -9,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 import latentzoo as lz
 from latentzoo.sklearn import TopicTransformer
@@ -46,6 +48,49 @@ def test_it_gives_what_the_fit_does(texts):
 @pytest.mark.parametrize("model", [lz.LDA, lz.PLSA, lz.UnigramMixture])
 def test_changing_the_number_of_topics_is_like_starting_with_it(model):
     assert TopicTransformer(model(2)).set_params(model__num_topics=7).model == model(7)
+
+
+@pytest.mark.parametrize(
+    "topics",
+    [
+        TopicTransformer(lz.LDA(2), lz.Gibbs(draws=4, warmup=4, chains=1)),
+        TopicTransformer(lz.LSA(1)),
+    ],
+    ids=["LDA", "LSA"],
+)
+def test_it_passes_the_estimator_checks(topics):
+    results = check_estimator(topics, on_fail=None, on_skip=None)
+    failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
+    # Before version 1.10 this check passes nested lists of integers, which could be word numbers.
+    if refusal := failed.pop("check_transformer_data_not_an_array", None):
+        assert "word numbers or rows of counts" in str(refusal)
+    assert not failed
+    assert sum(one["status"] == "passed" for one in results) >= 40
+
+
+def test_counts_are_matched_by_name_and_nested_lists_are_not_guessed_at():
+    counts = pd.DataFrame({"cats": [3, 0, 1], "bonds": [0, 4, 1], "purr": [2, 0, 0]})
+    topics = TopicTransformer(lz.LSA(2)).fit(counts)
+    assert topics.feature_names_in_.tolist() == ["cats", "bonds", "purr"]
+    reordered = pl.DataFrame(counts[["purr", "cats", "bonds"]].to_dict("list"))
+    np.testing.assert_allclose(topics.transform(reordered), topics.transform(counts))
+    with pytest.raises(ValueError, match="word numbers or rows of counts"):
+        topics.fit(counts.to_numpy().tolist())
+    assert not hasattr(topics.fit(["cats purr", "bonds fall"]), "n_features_in_")
+
+
+def test_texts_may_come_in_any_container(texts):
+    topics = TopicTransformer(lz.LSA(2), text_options={"stemmer": "porter"})
+    expected = topics.fit_transform(texts)
+    column = np.array(texts, object)[:, None]
+    for form in (iter(texts), np.array(texts), column, pl.DataFrame({"body": texts})):
+        np.testing.assert_allclose(topics.fit_transform(form), expected)
+    with pytest.raises(ValueError, match="text_options apply only to raw texts"):
+        topics.fit(np.eye(2))
+
+
+def test_the_default_model_has_parameters_too():
+    assert TopicTransformer().set_params(model__num_topics=3).model == lz.LDA(3)
 
 
 def test_mistakes_are_named():
