@@ -29,6 +29,7 @@ _ABBREVIATION_MARKS = {
     )
     for mark in ('"', "''", "\u201c", "\u201d")
 }
+_find_hebrew_mark = re.compile("|".join([*_ABBREVIATION_MARKS, _GERESH])).search
 
 
 def _replace(text: str, letters: str, replacements: str) -> str:
@@ -52,9 +53,10 @@ def respell(text: str, language: str) -> str:
     """
     if text.isascii():
         return text
-    for mark in _ABBREVIATION_MARKS:
-        text = with_gershayim(text, mark)
-    text = text.replace(_GERESH, "'")
+    if _find_hebrew_mark(text):
+        for mark in _ABBREVIATION_MARKS:
+            text = with_gershayim(text, mark)
+        text = text.replace(_GERESH, "'")
     return _replace(text, *_STAND_INS[language]) if language in _STAND_INS else text
 
 

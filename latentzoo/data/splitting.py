@@ -1,5 +1,6 @@
 """Normalise text, and split text that has spaces into tokens."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 
@@ -11,6 +12,7 @@ _SAME_AS = str.maketrans(
     # Soft hyphens, tatweel, direction marks, word joiners and variation selectors say nothing.
     | dict.fromkeys("\u00ad\u0640\u061c\u200e\u200f\u2060\ufeff\ufe0e\ufe0f")
 )
+_needs_replacing = re.compile(f"[{''.join(map(chr, _SAME_AS))}]").search  # quicker than translate
 _LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
 # Inside a word: an apostrophe, Hebrew's abbreviation marks, Catalan's l·l, and the zero-width
 # joiners of Persian and the Indic scripts.
@@ -27,7 +29,9 @@ def tidy(text: str) -> str:
     """Give each character one spelling (NFKC), and remove the invisible ones."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKC", text.translate(_SAME_AS))
+    return unicodedata.normalize(
+        "NFKC", text.translate(_SAME_AS) if _needs_replacing(text) else text
+    )
 
 
 def normalise(text: str, dotless_i: bool = False) -> str:

@@ -110,6 +110,8 @@ class Preparation:
         """Return the options as plain values. Of a user's tokeniser, only the fact is kept."""
         options = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         lists = {"stop_words": sorted(self.stop_words), "phrases": sorted(self.phrases)}
+        if self.rules == 1:  # which files leave unsaid
+            del options["rules"]
         return options | lists | {"tokenizer": self.tokenizer is not None}
 
     @classmethod

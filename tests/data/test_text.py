@@ -134,9 +134,8 @@ def test_quotation_marks_and_stop_words_survive_respelling():
 def test_a_fit_saved_under_the_first_rules_keeps_them():
     texts = ["ţară &amp; țară http://t.co/abc", 'צה"ל']
     dataset = Corpus.from_texts(texts, language="ro", stop_words=[], rules=1).to_dataset()
-    options = json.loads(dataset.attrs["preparation"])
-    del options["rules"]  # which such files do not name
-    old = Corpus.from_dataset(dataset.assign_attrs(preparation=json.dumps(options)))
+    assert "rules" not in json.loads(dataset.attrs["preparation"])  # as in all earlier files
+    old = Corpus.from_dataset(dataset)
     assert old.vocabulary == ["abc", "amp", "co", "http", "ţară", "țară", "צה"]
     for saved in (old, Corpus.from_dataset(old.to_dataset())):
         assert saved.encode(texts).same_as(old)

@@ -11,7 +11,7 @@ from latentzoo.data.readers import documents, files
 _SPACED = re.compile(r"\s*+(\S++)[\s,]++(\S++)[\s,]*+(.*)", re.ASCII)
 _TABBED = re.compile(r"([^\t]*)\t([^\t]*)\t(.*)")
 _COMMAS = re.compile(r"([^\s,]+),([^\s,]+),(.*)")
-_OPENING = 1000  # lines that show how a file parts its fields
+_OPENING = 100  # lines that show how a file parts its fields
 _PUNCTUATED = re.compile(r"\w[.,;:!?](?:\s|$)|[\u3001\u3002\uff0c]")
 _JAVA_OBJECT = b"\xac\xed"
 
