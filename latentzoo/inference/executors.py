@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from latentzoo.data.cluster import is_client, sending, task
+from latentzoo.inference.kernels.isolation import call_isolated
 from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.monitor import monitor
 
@@ -46,8 +47,10 @@ class Workers:
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future:
         """Start ``function(*args, shared)``."""
-        with self._sending():  # Dask would search bare arguments for tasks, and rebuild them
-            return self._executor.submit(functools.partial(function, *args), self._shared)
+        # Dask would search bare arguments for tasks, and rebuild them.
+        call = functools.partial(call_isolated, function, *args)
+        with self._sending():
+            return self._executor.submit(call, self._shared)
 
 
 def as_executor(executor: Any) -> Executor:

@@ -26,6 +26,7 @@ from latentzoo.inference.chains import (
     unprefixed,
 )
 from latentzoo.inference.executors import TURN_SECONDS
+from latentzoo.inference.kernels.isolation import call_isolated
 from latentzoo.inference.log_gamma import reparameterise
 from latentzoo.inference.numpyro_sites import latent_sites, tracing, unconstrained
 from latentzoo.inference.programs import Program, separate
@@ -102,7 +103,7 @@ def _compiled_kernel(shapes: Any, size: int, *settings: Any) -> tuple[Any, Any]:
     # `begin` stores the kernel's settings in a closure, so it is traced before `advance`.
     first = jax.jit(begin).lower(shapes, np.zeros(size), np.zeros(2, np.uint32))
     with ThreadPoolExecutor(1) as helper:
-        compiling = helper.submit(first.compile)
+        compiling = helper.submit(call_isolated, first.compile)
         rest = jax.jit(advance).lower(shapes, first.out_info, 0).compile()
         return compiling.result(), rest
 

@@ -12,6 +12,8 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from latentzoo.inference.kernels.forks import refuse_after_fork
+
 # Rules for differentiating and batching, which are closures. A program is only ever evaluated.
 _RULES = {"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees", "rule"}
 
@@ -76,6 +78,7 @@ class Program:
 
 def separate(function: Callable[..., Any], *args: Any) -> tuple[Program, tuple[Any, ...]]:
     """Trace a function at arguments of these shapes. Returns its program and its constants."""
+    refuse_after_fork()
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     return Program(closed.jaxpr, jax.tree.structure(shapes)), jax.device_put(tuple(closed.consts))
 

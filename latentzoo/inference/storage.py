@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,18 @@ import xarray as xr
 from latentzoo._version import __version__
 from latentzoo.data.outputs import PathLike, writing
 from latentzoo.inference.chains import Chain, prefixed, unprefixed
+from latentzoo.inference.checksums import append_checksum, verify_checksum
 from latentzoo.inference.engines import ENGINES
 from latentzoo.inference.limits import refuse_beyond_memory
 from latentzoo.inference.modes import Consensus, around_best_chain
 from latentzoo.inference.netcdf import write_groups
 from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.registry import Registry, UnknownClass, saved_name
 
 FORMAT_VERSION = 2
 _PARTS = ("trace", "stats", "means", "snapshots", "state")
 _JUDGED = ("found", "stability", "is_one_mode", "is_pooled")
+_DAMAGE = (OSError, LookupError, TypeError, ValueError, RuntimeError)  # as HDF5 and we report it
 
 
 class _Unusable(Exception):
@@ -34,17 +37,22 @@ def options_of(value: Any) -> dict[str, Any]:
     if callable(value):
         return {"type": "UnsavedFunction"}
     options = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return {"type": type(value).__name__, **options}
+    return {"type": saved_name(type(value)), **options}
 
 
-def _rebuild(text: str, kinds: Mapping[str, Any]) -> Any:
+def _rebuild(text: str, find: Callable[[str, Collection[str]], Any]) -> Any:
+    """Undo `options_of`, given a function from a type's name and its options to its class."""
+
     def build(options: dict[str, Any]) -> Any:
-        name = options.pop("type")
-        if name not in kinds:
-            raise _Unusable(f"it needs the class {name!r}; import the module that defines it")
-        return kinds[name](**options)
+        return find(options.pop("type"), options)(**options)
 
     return json.loads(text, object_hook=build)
+
+
+def _engine_type(name: str) -> type:
+    if name not in ENGINES:
+        raise _Unusable(f"it needs the engine {name!r}, which this latentzoo does not have")
+    return ENGINES[name]
 
 
 def _dataset(arrays: Arrays) -> xr.Dataset:
@@ -79,7 +87,7 @@ def header_of(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as raw, h5netcdf.File(raw, "r") as file:
             return dict(file.attrs) if "latentzoo_format" in file.attrs else {}
-    except OSError:
+    except _DAMAGE:
         return {}
 
 
@@ -90,7 +98,7 @@ def as_groups(fit: Any) -> dict[str, xr.Dataset]:
         "latentzoo_version": __version__,
         "model": json.dumps(fit.model, default=options_of),
         "engine": json.dumps(fit.engine, default=options_of),
-        "fit": type(fit).__name__,
+        "fit": saved_name(type(fit)),
         "seed": str(fit.seed),
         "ended": fit.ended,
         "stamp": secrets.token_hex(16),
@@ -115,30 +123,34 @@ def write(fit: Any, path: PathLike, *, overwrite: bool = False) -> None:
     """Write a fit, and give it the new file's stamp."""
     with writing(path, overwrite=overwrite) as file:
         write_groups(groups := as_groups(fit), file)
+        append_checksum(file)
     fit.stamps |= {groups["/"].attrs["stamp"]}
 
 
-def read(path: PathLike, kinds: Mapping[str, Any]) -> Any:
-    """Read a fit. `kinds` holds, by name, the only classes that the file can ask for."""
+def read(path: PathLike, kinds: Registry) -> Any:
+    """Read a fit. `kinds` holds the only classes that the file can ask for."""
     with Path(path).expanduser().open("rb") as file:
         try:
+            is_verified = verify_checksum(file)  # first, because damage can make HDF5 hang or crash
             with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
-                return _assemble(tree, kinds)
-        except _Unusable as error:
+                return _assemble(tree, kinds, is_verified)
+        except (_Unusable, UnknownClass) as error:
             raise ValueError(f"cannot load {path}: {error}") from None
-        except (OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        except _DAMAGE as error:
             raise ValueError(f"cannot load {path}: it is damaged, or not a saved fit") from error
 
 
-def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
+def _assemble(tree: Any, kinds: Registry, is_verified: bool) -> Any:
     header = tree.attrs
     if header["latentzoo_format"] > FORMAT_VERSION:
         raise _Unusable(f"it was saved by latentzoo {header['latentzoo_version']}; upgrade")
+    if header["latentzoo_format"] > 1 and not is_verified:
+        raise _Unusable("its checksum is missing, so it is damaged, or another program changed it")
     try:
         refuse_beyond_memory(tree.nbytes, "it")
     except ValueError as error:
         raise _Unusable(error) from None
-    model = _rebuild(header["model"], kinds)
+    model = _rebuild(header["model"], kinds.find)
     nodes = [tree["chains"][str(number)] for number in range(len(tree["chains"].children))]
     chains = [
         Chain(
@@ -161,7 +173,7 @@ def _assemble(tree: Any, kinds: Mapping[str, Any]) -> Any:
     fit = kinds.get(header.get("fit"), model.fit_type)(
         model,
         data,
-        _rebuild(header["engine"], ENGINES),
+        _rebuild(header["engine"], lambda name, _: _engine_type(name)),
         int(header["seed"]),
         chains,
         header["ended"],

@@ -6,6 +6,7 @@ import secrets
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import xarray as xr
@@ -17,6 +18,7 @@ from latentzoo.data.shards import Shards
 from latentzoo.inference import storage
 from latentzoo.inference.chains import Options
 from latentzoo.inference.checkpoints import Checkpoint
+from latentzoo.inference.draws import Draws
 from latentzoo.inference.engines import (
     BACKENDS,
     EM,
@@ -30,21 +32,30 @@ from latentzoo.inference.engines import (
     supports,
 )
 from latentzoo.inference.fit import Fit
+from latentzoo.inference.kernels.isolation import isolate_methods, isolated
 from latentzoo.inference.limits import MAX_DRAW_BYTES, Footprint
 from latentzoo.inference.protocols import Arrays, sizes
+from latentzoo.inference.registry import Registry
 from latentzoo.inference.running import begin_checkpoint, run
 
 FitType = TypeVar("FitType", bound=Fit)
 
-_REGISTRY: dict[str, type] = {}
+_REGISTRY = Registry()
+
+isolate_methods(Draws)  # users reach it as ``fit.draws``
 
 
 class Registered:
-    """A dataclass that a saved fit may name. Subclasses join the registry by being defined."""
+    """A dataclass that a saved fit may name. Subclasses join the registry by being defined.
+
+    A class of this package that shares its name with another sets ``saved_as`` to a unique one.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        _REGISTRY[cls.__name__] = cls
+        _REGISTRY.add(cls)
+        if issubclass(cls, Fit):
+            isolate_methods(cls)
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,20 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
 
     data_type: ClassVar[type]
     fit_type: ClassVar[type]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Shield the verbs of every model and of its fit from the settings of the process."""
+        super().__init_subclass__(**options)
+        isolate_methods(cls)
+        isolate_methods(getattr(cls, "fit_type", Fit))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle a model without its cached properties, which may hold closures."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
 
     @abstractmethod
     def check_data(self, data: Any) -> Any:
@@ -225,6 +250,7 @@ def resolve_seed(seed: int | None) -> int:
     return secrets.randbits(32) if seed is None else whole_number("seed", seed, least=0)
 
 
+@isolated
 def load(path: PathLike) -> Any:
     """Read a fit written by its ``save`` method. No code in the file is ever run."""
     return storage.read(path, _REGISTRY)

@@ -14,6 +14,7 @@ from latentzoo.data.checks import check_choice
 from latentzoo.inference import NUTS, Gibbs
 from latentzoo.inference.engines import is_exact
 from latentzoo.inference.executors import as_executor
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import lacking
 from latentzoo.validation.calibration import calibrate
@@ -95,6 +96,7 @@ def _checks(kind: Any, quick: bool, approximate: bool) -> dict[tuple[str, str], 
     return checks
 
 
+@isolated
 def _run(check: Callable[..., Any], seed: int, level: float) -> list[dict[str, Any]]:
     began = time.perf_counter()
     try:
@@ -118,6 +120,7 @@ def _run(check: Callable[..., Any], seed: int, level: float) -> list[dict[str, A
     return rows
 
 
+@isolated
 def check_zoo(
     names: Iterable[str] = (),
     *,

@@ -1,7 +1,10 @@
 """Fits that were saved earlier, under either Python."""
 
 import json
+import pickle
 import runpy
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,7 @@ EXPECTED = {
     for name, numbers in json.loads((FOLDER / f"python-{python}.json").read_text()).items()
 }
 result = runpy.run_path(str(FOLDER / "make.py"))["result"]
+OF_THE_WRITER = {"stamp", "latentzoo_version", "latentzoo_format"}
 
 
 def test_every_model_has_one():
@@ -33,12 +37,26 @@ def test_it_loads_whole_and_gives_what_it_gave(name):
     fit = lz.load(path := FOLDER / f"{name}-format-1.nc")
     np.testing.assert_allclose(result(fit), EXPECTED[name], rtol=1e-6, atol=1e-9)
     with xr.open_datatree(path) as stored:
+        assert stored.attrs["latentzoo_format"] == 1
         again = storage.as_groups(fit)
         assert again.keys() == set(stored.groups) - {"/chains"}
         for group, dataset in again.items():
             xr.testing.assert_allclose(dataset, stored[group].to_dataset())
-            for attribute in stored[group].attrs.keys() - {"stamp", "latentzoo_version"}:
+            for attribute in stored[group].attrs.keys() - OF_THE_WRITER:
                 assert dataset.attrs[attribute] == stored[group].attrs[attribute]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_it_pickles_after_use(name):
+    fit = lz.load(FOLDER / f"{name}-format-1.nc")
+    before = repr(fit), result(fit)
+    for owner in (fit, fit.model, fit.draws, fit.outline):  # fill every cache
+        for attribute in dir(owner):
+            if isinstance(getattr(type(owner), attribute, None), cached_property):
+                with suppress(ValueError, AttributeError, KeyError):  # not all apply to every fit
+                    getattr(owner, attribute)
+    copy = pickle.loads(pickle.dumps(fit))
+    assert (repr(copy), result(copy)) == before
 
 
 @pytest.mark.slow

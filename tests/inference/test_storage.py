@@ -1,10 +1,15 @@
 import json
 
 import h5netcdf
+import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import latentzoo as lz
+from latentzoo.inference.checksums import append_checksum
 
 
 @pytest.fixture
@@ -65,6 +70,10 @@ def test_a_file_is_not_replaced_unasked(text_fit, saved):
 def test_a_newer_or_altered_file_is_refused(saved, attribute, value, cause):
     with h5netcdf.File(saved, "a") as file:
         file.attrs[attribute] = value
+    with pytest.raises(ValueError, match=r"upgrade|damaged"):
+        lz.load(saved)
+    with saved.open("r+b") as file:
+        append_checksum(file)
     with pytest.raises(ValueError, match=cause):
         lz.load(saved)
 
@@ -78,6 +87,62 @@ def test_a_truncated_or_foreign_file_is_refused(saved):
         spoil()
         with pytest.raises(ValueError, match="damaged, or not a saved fit"):
             lz.load(saved)
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sound") / "fit.nc"
+    lz.MarkovChain().fit("abcabbca", lz.Direct(draws=5), seed=0).save(path)
+    return path
+
+
+@given(place=st.integers(-40, 10**6), bit=st.integers(0, 7))
+@example(place=0, bit=0)
+@example(place=-1, bit=0)  # the checksum's line
+@example(place=-5, bit=5)  # its digits
+@example(place=-15, bit=0)  # its mark
+def test_any_flipped_bit_is_an_error(sound, place, bit):
+    content = bytearray(sound.read_bytes())
+    content[place % len(content)] ^= 1 << bit
+    (spoilt := sound.with_name("spoilt.nc")).write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        lz.load(spoilt)
+
+
+def test_a_flipped_bit_in_a_small_array_or_a_name_is_an_error(sound, tmp_path):
+    content, draws = sound.read_bytes(), lz.load(sound).chains[0].trace["transition"]
+    for part in (draws.tobytes(), b'"a", "b", "c"'):
+        spoilt = bytearray(content)
+        spoilt[content.index(part) + 1] ^= 4
+        (tmp_path / "fit.nc").write_bytes(spoilt)
+        with pytest.raises(ValueError, match="damaged"):
+            lz.load(tmp_path / "fit.nc")
+
+
+NIGHT = pd.date_range("2024-10-27", periods=6, freq="h", tz="Europe/Paris")  # the clocks go back
+
+
+@pytest.mark.parametrize(
+    ("index", "stored"),
+    [
+        (NIGHT, NIGHT.tz_convert(None)),
+        (pd.period_range("2020", periods=6, freq="Y"), pd.date_range("2020", periods=6, freq="YS")),
+        (pd.CategoricalIndex(list("abcdef")), list("abcdef")),
+        (pd.Index(range(6), dtype="Int64"), range(6)),
+        (pd.interval_range(0, 6), [f"({n}, {n + 1}]" for n in range(6)]),
+    ],
+    ids=["zoned", "periods", "categories", "nullable", "intervals"],
+)
+def test_arviz_can_write_any_index(index, stored, tmp_path):
+    series = pd.Series([0.1, 0.4, 0.2, 9.3, 8.1, 9.9], index)
+    fit = lz.HMM(2).fit(series, lz.Gibbs(draws=4, warmup=4, chains=1), seed=0)
+    fit.save(tmp_path / "fit.nc")
+    result = lz.load(tmp_path / "fit.nc").to_arviz(log_likelihood=True, posterior_predictive=True)
+    result.to_netcdf(tmp_path / "all.nc", engine="h5netcdf")
+    fit.to_arviz(log_likelihood=True).to_netcdf(tmp_path / "own.nc", engine="h5netcdf")
+    times = xr.load_dataset(tmp_path / "own.nc", group="log_likelihood")["time"]
+    np.testing.assert_array_equal(times, stored)
+    assert times.attrs.get("time_zone") == ("Europe/Paris" if index is NIGHT else None)
 
 
 def test_half_an_emoji_stops_nothing(tmp_path):

@@ -13,6 +13,7 @@ import math
 import os
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import jax
@@ -22,6 +23,9 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxlib import xla_client
 from numpy.typing import DTypeLike
+
+from latentzoo.inference.kernels.forks import note_own_client, refuse_after_fork
+from latentzoo.inference.kernels.isolation import is_isolated, jax_defaults
 
 T = TypeVar("T")
 
@@ -35,6 +39,7 @@ _client_lock = threading.Lock()
 def _private_device() -> Any:
     # JAX 0.12 compiles a call whole only for a client with one thread, and then runs it on the
     # caller's thread. JAX 0.10 does so for any client, but would queue all callers on one thread.
+    note_own_client()
     before = os.environ.get("PJRT_NPROC")
     if jax.__version_info__ >= (0, 11):
         os.environ["PJRT_NPROC"] = "1"
@@ -49,13 +54,14 @@ def _private_device() -> Any:
 
 def device() -> Any:
     """Return the CPU device that native kernels run on, whatever JAX's default device is."""
+    refuse_after_fork()
     with _client_lock:
         return _private_device()
 
 
 def to_device(tree: T) -> T:
     """Move arrays to the kernels' device, so that repeated calls do not copy them."""
-    with jax.enable_x64(True):
+    with jax_defaults(), jax.enable_x64(True):
         return jax.device_put(tree, device())
 
 
@@ -93,7 +99,9 @@ class Compiled:
         return jax.jit(self._function, in_shardings=place, out_shardings=place, **self._options)
 
     def __call__(self, *args: Any) -> Any:
-        with jax.enable_x64(True):
+        refuse_after_fork()
+        # PyMC, XLA's callbacks and Dask's workers call kernels from outside any of our verbs.
+        with nullcontext() if is_isolated() else jax_defaults(), jax.enable_x64(True):
             return self._jitted(*args)
 
     def compile(self, *args: Any) -> jax.stages.Compiled:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from latentzoo.inference.kernels.isolation import call_isolated
+
 T = TypeVar("T")
 
 
@@ -27,4 +29,4 @@ def each(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """Return the function's result for each item, in order. All chains share one set of threads."""
     if len(items) == 1 or (size := num_cores()) == 1:
         return list(map(function, items))
-    return list(_pool(os.getpid(), size).map(function, items))
+    return list(_pool(os.getpid(), size).map(functools.partial(call_isolated, function), items))
