@@ -4,16 +4,14 @@ import atexit
 import gc
 import io
 import os
-import platform
 import sys
 import warnings
-from contextlib import suppress
 from typing import Any
 
-import platformdirs
 import typer
 
 from latentzoo.cli import check, demo, fitting, labels, report, saved, sequences, topics
+from latentzoo.cli.cache import cached_compilations
 from latentzoo.cli.output import note
 
 _UsageError: Any = typer.BadParameter.__base__  # which Typer does not export
@@ -41,18 +39,6 @@ fit_app.command("maxent")(labels.fit_maxent)
 fit_app.command("memm")(labels.fit_memm)
 
 
-def _cache_compilations() -> None:
-    """Have JAX keep what it compiles, which is most of a small job, in the user's cache folder."""
-    # Machine code suits one kind of processor, and a home folder may be shared by several.
-    folder = platformdirs.user_cache_path("latentzoo") / platform.node()
-    with suppress(OSError):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
-            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.01")
-            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**28))
-
-
 def _collect_seldom() -> None:
     """Keep the garbage collector from searching the imported modules again and again."""
     gc.set_threshold(5000, 10, 1000)
@@ -62,7 +48,8 @@ def _collect_seldom() -> None:
 def _run() -> int:
     """Run the command, and return its exit status."""
     try:
-        status = app(standalone_mode=False) or 0
+        # On Windows, Typer would expand even a quoted pattern, which is meant for the workers.
+        status = app(standalone_mode=False, windows_expand_args=False) or 0
     except _UsageError as mistake:
         if message := mistake.format_message():  # there is none if the help has been shown instead
             note(f"{message} See --help.")
@@ -75,14 +62,12 @@ def main() -> None:
     """Run the command line, reporting a user's mistake in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    _cache_compilations()
     _collect_seldom()
     try:
         with warnings.catch_warnings():
-            # An entry that a killed command left unfinished is only compiled again.
-            warnings.filterwarnings("ignore", "Error .* persistent compilation cache entry")
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-            sys.exit(_run())
+            with cached_compilations():
+                sys.exit(_run())
     except BrokenPipeError:  # the reader, such as head, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

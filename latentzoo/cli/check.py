@@ -37,6 +37,8 @@ def check(
     from latentzoo.inference.kernels.threads import num_cores
 
     workers = min(4, num_cores()) if workers is None else whole_number("--workers", workers)
+    # Each process that starts JAX would otherwise claim 75% of a GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     spawn = multiprocessing.get_context("spawn")
     options = workers, spawn, _take_cores, (spawn.Value("i"), workers)
     pool = ProcessPoolExecutor(*options) if workers > 1 else nullcontext()
