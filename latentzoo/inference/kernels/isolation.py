@@ -34,8 +34,10 @@ _JAX_DEFAULTS = {
     "jax_numpy_rank_promotion": "allow",
     "jax_random_seed_offset": 0,
     "jax_threefry_partitionable": True,
+    "jax_transfer_guard_device_to_device": "allow",
+    "jax_transfer_guard_device_to_host": "allow",
+    "jax_transfer_guard_host_to_device": "allow",
 }
-_TRANSFER_GUARDS = ("host_to_device", "device_to_device", "device_to_host")
 _WRAPPED_SPECIAL_METHODS = ("__init__", "__repr__", "_repr_html_")
 
 
@@ -56,15 +58,14 @@ def _jax_settings() -> list[tuple[Any, Any]]:
     """Return each setting's context manager, with the value that we want."""
     from jax._src.config import config_states  # JAX exports only some of them
 
-    guards = {f"jax_transfer_guard_{direction}": None for direction in _TRANSFER_GUARDS}
-    return [(config_states[name], value) for name, value in (_JAX_DEFAULTS | guards).items()]
+    return [(config_states[name], value) for name, value in _JAX_DEFAULTS.items()]
 
 
 def jax_defaults() -> ExitStack:
     """Return a context in which this thread has JAX's default settings."""
     stack = ExitStack()
     for setting, value in _jax_settings():
-        if setting.value != value:
+        if setting.value not in (value, None):  # None is unset
             stack.enter_context(setting(value))
     return stack
 
