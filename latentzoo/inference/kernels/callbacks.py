@@ -1,7 +1,7 @@
 """Call NumPy code from a JAX program on any device.
 
 ``jax.pure_callback`` first puts its arguments on a device of JAX's CPU platform, and with
-``JAX_PLATFORMS=cuda`` there is none. The call that it wraps hands over NumPy arrays, and needs none.
+``JAX_PLATFORMS=cuda`` there is none. The call beneath it passes NumPy arrays, and needs none.
 """
 
 import functools
