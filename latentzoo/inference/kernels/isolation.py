@@ -8,7 +8,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -74,10 +74,13 @@ def jax_defaults() -> ExitStack:
 def _isolation() -> Iterator[None]:
     from scipy import special
 
+    # SciPy 1.15 has one state for all threads, so a worker must not save and restore its caller's.
+    changed = [kind for kind, action in special.geterr().items() if action != "ignore"]
+    ignored = {kind: "ignore" for kind in changed if kind != "memory"}
     with (
         jax_defaults(),
         np.errstate(all="warn", under="ignore"),
-        special.errstate(**{kind: "ignore" for kind in special.geterr() if kind != "memory"}),
+        special.errstate(**ignored) if ignored else nullcontext(),
         one_blas_thread(),
     ):
         try:
