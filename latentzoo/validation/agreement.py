@@ -10,6 +10,7 @@ import xarray as xr
 from latentzoo.data.checks import check_probability
 from latentzoo.inference import EM, MAP, NUTS, VI, Fit, Gibbs
 from latentzoo.inference.diagnostics import flatten, rhat, varies
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.modes import MINOR
 from latentzoo.inference.relabel import align_draws
 from latentzoo.validation import external
@@ -26,6 +27,7 @@ class _Mixing(Enum):
     MIXED, SLOW, SPLIT = range(3)
 
 
+@isolated
 def compare(
     first: Any, second: Any, *, model: Any = None, data: Any = None, level: float = LEVEL
 ) -> Comparison:

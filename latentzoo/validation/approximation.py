@@ -5,12 +5,14 @@ import pandas as pd
 from latentzoo.inference import VI, Fit
 from latentzoo.inference.diagnostics import MAX_RHAT
 from latentzoo.inference.engines import is_exact, of_fixed_length
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.validation.agreement import compare
 from latentzoo.validation.report import ShortReport
 
 MOST_BIAS, LEAST_SPREAD = 0.25, 0.8
 
 
+@isolated
 def assess(approximation: Fit, exact: Fit | None = None) -> ShortReport:
     """Measure a VI fit's bias and lost spread against an exact fit, by default a new one by Gibbs.
 

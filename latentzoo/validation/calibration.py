@@ -13,6 +13,7 @@ from latentzoo.inference import EM, MAP, NUTS, Gibbs
 from latentzoo.inference.chains import stack
 from latentzoo.inference.engines import check_supported, of_fixed_length
 from latentzoo.inference.executors import results, workers
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.bands import ecdf_band
 from latentzoo.validation.differences import Names, index_of, name_of
@@ -98,6 +99,7 @@ def _attempt(*arguments: Any) -> _Replicate | str:
         return f"{type(error).__name__}: {error}"
 
 
+@isolated
 def calibrate(
     model: Any,
     engine: Any = None,

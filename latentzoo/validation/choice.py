@@ -14,6 +14,7 @@ import pandas as pd
 from latentzoo.data.corpus import as_corpus
 from latentzoo.inference.engines import check_supported
 from latentzoo.inference.executors import results, workers
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.modes import STABLE
 from latentzoo.models import Unigram
 from latentzoo.models.base import resolve_seed
@@ -126,6 +127,7 @@ def _at_the_edge(table: pd.DataFrame, chosen: str, candidates: dict[str, Any]) -
     )
 
 
+@isolated
 def choose(
     models: Any,
     data: Any,

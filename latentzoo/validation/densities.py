@@ -9,6 +9,7 @@ import xarray as xr
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference.chains import row, stack
 from latentzoo.inference.diagnostics import flatten
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.protocols import Arrays, Declared
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.differences import compare_draws
@@ -19,6 +20,7 @@ from latentzoo.validation.report import LEVEL, ShortReport
 _POINTS, _TOLERANCE = 10, 1e-6
 
 
+@isolated
 def check_densities(
     model: Any, *, draws: int = 1000, seed: int | None = None, level: float = LEVEL
 ) -> ShortReport:

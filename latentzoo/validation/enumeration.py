@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference.chains import chain_key
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.differences import Comparison, Names, compare_draws
 from latentzoo.validation.protocols import Enumerable, Latents, need
@@ -34,6 +35,7 @@ def _partitions(count: int, start: tuple[int, ...] = (0,)) -> Iterator[tuple[int
             yield from _partitions(count, (*start, label))
 
 
+@isolated
 def enumerate_posterior(model: Any, data: Any) -> pd.Series:
     """Return the posterior probability of every value of the discrete latent variables.
 
@@ -60,6 +62,7 @@ def enumerate_posterior(model: Any, data: Any) -> pd.Series:
     return posterior
 
 
+@isolated
 def check_exact(
     model: Any,
     data: Any = None,

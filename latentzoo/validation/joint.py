@@ -8,6 +8,7 @@ from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import Gibbs
 from latentzoo.inference.chains import chain_key, stack
 from latentzoo.inference.engines import check_supported
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.differences import Comparison, compare_draws
@@ -18,6 +19,7 @@ from latentzoo.validation.report import LEVEL
 _SWEEPS = 5  # between new data sets; a sampler may update its hyperparameters no more often
 
 
+@isolated
 def geweke(
     model: Any,
     *,

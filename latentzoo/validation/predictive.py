@@ -7,10 +7,12 @@ from scipy.special import stdtr
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import Fit
 from latentzoo.inference.chains import row
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.validation.protocols import Criticisable, need
 from latentzoo.validation.report import LEVEL, ShortReport
 
 
+@isolated
 def check_predictions(
     fit: Fit, *, draws: int = 40, seed: int = 0, level: float = LEVEL
 ) -> ShortReport:

@@ -12,6 +12,7 @@ from latentzoo.data.checks import whole_number
 from latentzoo.inference import Fit
 from latentzoo.inference.engines import of_fixed_length
 from latentzoo.inference.intervals import tails
+from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.modes import MINOR
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
@@ -58,6 +59,7 @@ class Recovery(ShortReport):
         return checks.recovery(self)
 
 
+@isolated
 def recover(fit: Fit, simulation: Simulation) -> Recovery:
     """Measure how near a fit comes to the parameters that generated its data.
 
@@ -151,6 +153,7 @@ def _matches(fit: Fit, simulation: Simulation) -> tuple[np.ndarray, np.ndarray]:
     return found, wanted[matched]
 
 
+@isolated
 def recovery_curve(
     model: Any, engine: Any = None, *, replicates: int = 3, seed: int | None = None, **shape: Any
 ) -> ShortReport:

@@ -52,7 +52,7 @@ def test_a_frame_gives_texts_ids_and_metadata():
 
 
 def test_every_kind_of_column_is_saved(tmp_path):
-    times = pd.to_datetime(["2020-01-01 12:00", None, "1492-10-12 00:00"]).as_unit("s")
+    times = pd.DatetimeIndex(np.array(["2020-01-01T12:00", "NaT", "1492-10-12"], "datetime64[s]"))
     table = pd.DataFrame(
         {
             "words": [1, 2, 2**62],

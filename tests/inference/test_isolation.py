@@ -12,6 +12,7 @@ from scipy import special
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentzoo as lz
+from latentzoo import validation
 from latentzoo.inference.executors import workers
 from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.kernels.native import Compiled
@@ -160,3 +161,8 @@ def test_the_last_call_to_end_restores_blas_even_by_an_error():
         may_end.set()
         assert future.exception().args == ({1},)
         assert blas_threads() == {2}
+
+
+def test_every_check_is_isolated():
+    checks = [getattr(validation, name) for name in validation.__all__]
+    assert [check for check in checks if not hasattr(check, "is_isolated")] == []

@@ -17,6 +17,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from latentzoo.inference.kernels import blocks
 from latentzoo.inference.kernels.arithmetic import PLAIN, finite
 from latentzoo.inference.kernels.blocks import Packed, Weights
+from latentzoo.inference.kernels.callbacks import numpy_callback
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.native import is_safe_to_embed
 from latentzoo.inference.kernels.passes import Impossible, Steps
@@ -81,7 +82,7 @@ def _call_out(function: Callable[..., Any], steps: Steps, like: Any, *args: Any)
     return lax.platform_dependent(
         *args,
         cpu=buffer_callback(in_place, shapes, vmap_method="sequential"),
-        default=functools.partial(jax.pure_callback, by_copy, shapes, vmap_method="sequential"),
+        default=functools.partial(numpy_callback, by_copy, shapes),
     )
 
 
