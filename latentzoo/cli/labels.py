@@ -10,7 +10,12 @@ from latentzoo.cli.common import Columns, Encoding, engine_options, given, optio
 from latentzoo.cli.fitting import fit_options
 from latentzoo.cli.reading import refuse_unused, table_options, table_part
 
-Tag = Annotated[str, option("The CoNLL-U column: upos, xpos or deprel.", "Reading")]
+Tag = Annotated[
+    str | None,
+    option(
+        "In CoNLL-U upos (default), xpos or deprel; else pos, chunk, ner or a number.", "Reading"
+    ),
+]
 LabelColumn = Annotated[str, option("The column of labels.", "Reading")]
 WeightColumn = Annotated[str | None, option("How many times each row counts.", "Reading")]
 PriorScale = Annotated[float | None, option("The weights' prior standard deviation, or inf.")]
@@ -63,7 +68,7 @@ def fit_memm(
     normalise: Annotated[str, option("step, or sequence for a conditional random field.")] = "step",
     prior_scale: PriorScale = None,
     format: Annotated[str | None, option("conllu or columns.", "Reading")] = None,
-    tag: Tag = "upos",
+    tag: Tag = None,
     encoding: Encoding = "utf-8-sig",
     *,
     fit: Any,
@@ -74,7 +79,7 @@ def fit_memm(
     fit(model, read_training(path, format, tag, encoding), engine)
 
 
-def read_training(path: Path, format: str | None, tag: str, encoding: str) -> Any:
+def read_training(path: Path, format: str | None, tag: str | None, encoding: str) -> Any:
     """Read sentences in which every word has a tag."""
     data = lz.read_tagged(path, format=format, tag=tag, encoding=encoding)
     if data.states is None or data.states.min() < 0:
@@ -128,7 +133,7 @@ def predict(fit: Any, path: Path, reading: dict[str, Any]) -> Any:
 
 
 def score(
-    fit: Any, path: Path, reading: dict[str, Any], tag: str, **roles: Any
+    fit: Any, path: Path, reading: dict[str, Any], tag: str | None, **roles: Any
 ) -> dict[str, float]:
     """Return the accuracy on a labelled file, and for a classifier the cross entropy."""
     import numpy as np

@@ -10,7 +10,7 @@ import latentzoo as lz
 from latentzoo.cli import labels, sequences, topics
 from latentzoo.cli.common import FitPath, Seed, given, option, with_options
 from latentzoo.cli.output import Destination, Json, Overwrite, as_json, check_out
-from latentzoo.cli.reading import column_options, read_like, reading_options
+from latentzoo.cli.reading import column_options, read_like, reading_options, refuse_unused
 from latentzoo.cli.showing import print_fit
 
 DataPath = Annotated[Path, typer.Argument(help="New data, in a form that fit reads.")]
@@ -20,6 +20,13 @@ Words = Annotated[int, option("Words or features for each topic or label.")]
 def show(file: FitPath, words: Words = 10, json: Json = False) -> None:
     """Print a saved fit's topics or parameters, and whether to trust them."""
     print_fit(lz.load(file), json, words)
+
+
+def _refuse_other_families(fit: Any, reading: dict[str, Any], columns: dict[str, Any]) -> None:
+    """Refuse the options for reading documents if the fit is of series, and the other way round."""
+    is_series = not (isinstance(fit.outline, lz.Corpus | lz.Examples) or labels.is_tagger(fit))
+    own, other = (columns, reading) if is_series else (reading, columns)
+    refuse_unused(other, own, f"this {type(fit.model).__name__}")
 
 
 @with_options(destination=Destination, reading=reading_options, columns=column_options)
@@ -35,6 +42,7 @@ def predict(
 ) -> None:
     """Write new data's topic proportions, states, labels or forecasts as CSV."""
     fit = lz.load(file)
+    _refuse_other_families(fit, reading, columns)
     if steps is not None and (not hasattr(fit, "forecast") or labels.is_tagger(fit)):
         raise ValueError(
             f"--steps is for models of series, not for this {type(fit.model).__name__}"
@@ -53,7 +61,7 @@ def score(
     file: FitPath,
     path: DataPath,
     seed: Seed = 0,
-    tag: labels.Tag = "upos",
+    tag: labels.Tag = None,
     label_column: labels.LabelColumn = "label",
     weight_column: labels.WeightColumn = None,
     json: Json = False,
@@ -63,6 +71,11 @@ def score(
 ) -> None:
     """Print new data's perplexity, log predictive density, or accuracy."""
     fit = lz.load(file)
+    _refuse_other_families(fit, reading, columns)
+    if tag is not None and not labels.is_tagger(fit):
+        raise ValueError("--tag applies only to tagged sentences")
+    if not isinstance(fit.outline, lz.Examples) and (weight_column or label_column != "label"):
+        raise ValueError("--label-column and --weight-column apply only to a classifier")
     if isinstance(fit.outline, lz.Corpus):
         scores = topics.score(fit, path, seed, reading)
     elif isinstance(fit.outline, lz.Examples) or labels.is_tagger(fit):

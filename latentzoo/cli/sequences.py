@@ -38,7 +38,7 @@ def fit_hmm(
     stationary: Annotated[bool, option("Start from the stationary distribution.")] = False,
     stop: Annotated[bool, option("Model where sequences end.")] = False,
     state_column: Annotated[str | None, option("The column of known states.", "Reading")] = None,
-    tag: labels.Tag = "upos",
+    tag: labels.Tag = None,
     *,
     fit: Any,
     engine: Any,
@@ -53,7 +53,7 @@ def fit_hmm(
         refuse_unused(reading, labels.TAGGED_OPTIONS, "tagged sentences")
         data = labels.read_training(path, columns["format"], tag, columns["encoding"])
         size = len(data.state_names)
-    elif tag != "upos":
+    elif tag is not None:
         raise ValueError("--tag applies only to tagged sentences")
     else:
         data = lz.read_sequences(path, state_column=state_column, **columns)

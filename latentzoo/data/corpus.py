@@ -19,6 +19,7 @@ from latentzoo.data.display import Displayed
 from latentzoo.data.frames import is_frame
 from latentzoo.data.free_text import without_free_text
 from latentzoo.data.matching import DROPPED, Matcher, check_comparable
+from latentzoo.data.non_data import without_headers
 from latentzoo.data.text import LATEST_RULES, Preparation, Tokenizer
 from latentzoo.data.vocabulary import Usage, frequent_words, in_sorted_order
 
@@ -186,6 +187,7 @@ class Corpus(Displayed):
             columns of `metadata` follow the table's own.
         """
         frame = forms.as_pandas(frame)
+        frame = without_headers(frame) if is_frame(frame) else frame
         documents, ids, columns = forms.split_frame(frame, text_column, id_column)
         columns = (
             without_free_text(columns)

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import coding, frames, numerals, times
-from latentzoo.data.checks import check_storable, printable
+from latentzoo.data.checks import check_storable
 from latentzoo.data.coding import Word
-from latentzoo.data.row_order import is_numbering
 
 _TIMES: dict[str, Any] = {
     "__timestamp__": datetime.datetime,
@@ -48,63 +47,6 @@ def in_order_of(data: Any, column: Any, name: str) -> Any:
     if column.index.is_unique and data.index.is_unique and data.index.isin(column.index).all():
         return column.loc[data.index]
     raise ValueError(f"{name} and the data have different indexes; pass an array to go by position")
-
-
-def match_metadata(metadata: Any, ids: list[Word], source: Any) -> pd.DataFrame | None:
-    """Put the rows of `metadata` in the documents' order.
-
-    Rows go by label if they are labelled with the ids, or if the documents are a pandas object
-    too, and otherwise by position.
-    """
-    if metadata is None:
-        return None
-    if isinstance(metadata, Mapping):
-        columns = {
-            name: _in_order(column, ids, source).reset_index(drop=True)
-            if frames.is_column(column)
-            else _as_column(column)
-            for name, column in metadata.items()
-        }
-        if odd := [column for column in columns.values() if len(column) != len(ids)]:
-            raise ValueError(f"{len(ids)} documents, but {len(odd[0])} rows of metadata")
-        return pd.DataFrame(columns)
-    if not (frames.is_frame(metadata) or frames.is_column(metadata)):
-        raise ValueError(
-            "metadata must be a DataFrame with a row for each document, or a dict of columns, "
-            f"not a {type(metadata).__name__}"
-        )
-    return pd.DataFrame(_in_order(metadata, ids, source))
-
-
-def _as_column(values: Any) -> pd.Series:
-    is_typed = isinstance(values, pd.api.extensions.ExtensionArray) and values.dtype.kind != "O"
-    return pd.Series(values if is_typed else [*map(printable, values)])
-
-
-def _in_order(rows: Any, ids: list[Word], source: Any) -> Any:
-    """Return a table or a column in the order of the documents."""
-    is_pandas = isinstance(rows, pd.Series | pd.DataFrame)
-    rows, wanted = frames.to_pandas(rows), pd.Index(ids)
-    index = rows.index
-    if not is_pandas and is_numbering(index):
-        return rows
-    has_source = isinstance(source, pd.Series | pd.DataFrame)
-    if index.is_unique and (index.get_indexer(wanted) >= 0).all():
-        # Small whole numbers could be the ids, or else the numbers of a table's rows.
-        could_be_rows = len(index) == len(ids) and wanted.isin(range(len(ids))).all()
-        if not could_be_rows or index.name is not None:
-            return rows.loc[wanted]
-        is_shared = has_source and source.index.equals(index)
-        is_unset = isinstance(index, pd.RangeIndex) and is_numbering(index)
-        if not (is_shared or is_numbering(wanted) or (is_unset and has_source)):
-            if not is_unset:
-                return rows.loc[wanted]
-            if not any(wanted.equals(pd.Index(x)) for _, x in pd.DataFrame(rows).items()):
-                raise ValueError(
-                    "metadata's index could be the ids or only the numbers of its rows; name it "
-                    "with rename_axis('id') to go by id, or pass a dict of lists to go by position"
-                )
-    return in_order_of(source, rows, "metadata")
 
 
 def typed_column(column: pd.Series, *, strict: bool = False) -> pd.Series:

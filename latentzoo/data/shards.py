@@ -90,8 +90,9 @@ class Shards:
     def corpora(self) -> list[Any]:
         """A future of each shard, in the common vocabulary. A lost one is read again."""
         options, homes = self.options, self.homes()
-        if (preparation := self.outline.preparation) and preparation.tokenizer:
-            options = options | {"tokenizer": preparation.tokenizer}
+        if preparation := self.outline.preparation:
+            options = options | {"rules": preparation.rules}
+            options |= {"tokenizer": preparation.tokenizer} if preparation.tokenizer else {}
         read = self._read[:] or _start_reading(self.client, self.paths, options)
         self._read.clear()
         outline = task(self.client, partial(Corpus.without_documents, self.outline))

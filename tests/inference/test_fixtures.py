@@ -22,6 +22,11 @@ EXPECTED = {
 }
 result = runpy.run_path(str(FOLDER / "make.py"))["result"]
 OF_THE_WRITER = {"stamp", "latentzoo_version", "latentzoo_format"}
+tables = runpy.run_path(str(FOLDER / "make_differing.py"))["tables"]
+
+
+def options_that_are_set(text):
+    return json.loads(text, object_hook=lambda x: {k: v for k, v in x.items() if v is not None})
 
 
 def test_every_model_has_one():
@@ -39,11 +44,33 @@ def test_it_loads_whole_and_gives_what_it_gave(name):
     with xr.open_datatree(path) as stored:
         assert stored.attrs["latentzoo_format"] == 1
         again = storage.as_groups(fit)
+        del again["/consensus"]
         assert again.keys() == set(stored.groups) - {"/chains"}
         for group, dataset in again.items():
             xr.testing.assert_allclose(dataset, stored[group].to_dataset())
             for attribute in stored[group].attrs.keys() - OF_THE_WRITER:
-                assert dataset.attrs[attribute] == stored[group].attrs[attribute]
+                now, then = dataset.attrs[attribute], stored[group].attrs[attribute]
+                if attribute in ("model", "engine"):
+                    now, then = map(options_that_are_set, (now, then))
+                assert now == then
+
+
+@pytest.mark.parametrize("name", ["modes", "seeded", "hdp-modes"])
+def test_chains_that_differed_give_the_tables_that_they_gave(name, tmp_path):
+    fit = lz.load(FOLDER / f"{name}-format-1.nc")
+    fit.save(tmp_path / "again.nc")
+    expected = json.loads((FOLDER / "tables-format-1.json").read_text())[name]
+    for one in fit, lz.load(tmp_path / "again.nc"):
+        assert one.summarised_chains == [one.best_chain]
+        for found, numbers in zip(tables(one), expected, strict=True):
+            np.testing.assert_allclose(found, numbers, rtol=1e-6, atol=1e-9)
+    assert len(fit.resume(draws=5).summarised_chains) == len(fit.chains)
+
+
+def test_a_run_stopped_in_a_warm_up_without_a_search_resumes():
+    fit = lz.load(FOLDER / "warming-format-1.nc")
+    assert fit.ended == "interrupted"
+    assert (fit.resume().ended, fit.resume().draws.count) == ("completed", 10)
 
 
 @pytest.mark.parametrize("name", EXPECTED)

@@ -9,6 +9,8 @@ from scipy import sparse
 
 from latentzoo.data import Corpus
 from latentzoo.data.checks import whole_number
+from latentzoo.data.frames import to_pandas
+from latentzoo.data.labels import typed_column
 
 _MOST_DISTINCT, _BINS = 40, 30
 
@@ -31,23 +33,16 @@ def _column(corpus: Corpus, by: Any) -> pd.Series:
         return by.loc[corpus.ids]
     if np.shape(by) != (len(corpus),):
         raise ValueError(f"by needs a value for each of the {len(corpus):,} documents")
-    return pd.Series(by)
+    return pd.Series(to_pandas(by))
 
 
 def _typed(values: pd.Series) -> pd.Series:
-    """Return dates, numbers or categories. Files such as JSON hold dates as ISO strings."""
-    values = values.infer_objects()
+    """Return dates, numbers or categories."""
+    values = typed_column(values.infer_objects(), strict=True)
     if isinstance(values.dtype, pd.PeriodDtype):
         return values.dt.to_timestamp()
     if values.dtype.kind in "iufM":
         return values
-    kind = pd.api.types.infer_dtype(values)
-    if kind in ("date", "datetime") or (
-        kind == "string" and values.str.match(r"\d{4}-\d\d(-\d\d|$)").all()
-    ):
-        dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
-        if dates.notna().all():
-            return dates.dt.tz_localize(None)
     return values.astype("category").cat.remove_unused_categories()
 
 

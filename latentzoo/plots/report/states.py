@@ -23,8 +23,7 @@ def _probabilities(fit: Any) -> tuple[Any, int]:
         return sparse.csr_array((np.ones(len(seen)), (seen, codes[seen])), shape), 1
     draws = int(np.clip(_WORK // (data.num_steps * fit.model.size), len(fit.chains), 1000))
     verb = fit.predict_proba if isinstance(data, Table) else fit.smooth
-    result = verb(max_draws=draws)
-    whole = np.concatenate(result) if data.many else np.asarray(result)
+    whole = np.asarray(verb(data.by_step(), max_draws=draws))
     return whole, min(draws, fit.draws.count * len(fit.summarised_chains))
 
 
