@@ -2,11 +2,12 @@
 
 import itertools
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
 import regex
+
+from latentzoo.data import notices
 
 _KANA = r"\p{Hiragana}\p{Katakana}\u30fc"
 _SOUTHEAST_ASIAN = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -68,4 +69,4 @@ def check_scripts(texts: Sequence[str], language: str, *, refuse: bool) -> None:
     )
     if refuse and found.total() > _MANY_DOCUMENTS * sum(map(bool, texts)):
         raise ValueError(message)
-    warnings.warn(f"{message}. As it is, their words are mostly lost", stacklevel=2)
+    notices.warn(f"{message}. As it is, their words are mostly lost")

@@ -2,11 +2,11 @@
 
 import secrets
 import time
-import warnings
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
+from latentzoo.data import notices
 from latentzoo.data.outputs import PathLike, check_writable
 from latentzoo.inference import storage
 
@@ -88,4 +88,4 @@ class Checkpoint:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    notices.warn(message, RuntimeWarning)

@@ -195,7 +195,7 @@ class Fit(Displayed):
     @property
     def summarised_chains(self) -> list[int]:
         """The chains behind `params`. `consensus` says which of them are behind each label."""
-        return np.flatnonzero(self.consensus.found.any(axis=1)).tolist()
+        return np.flatnonzero(self.consensus.is_used).tolist()
 
     @cached_property
     def params(self) -> xr.Dataset:

@@ -43,10 +43,15 @@ class Consensus:
     is_pooled: bool = True
     extras: Arrays = field(default_factory=dict)
 
+    @property
+    def is_used(self) -> np.ndarray:
+        """For each chain, whether any estimate rests on it. With no labels, every chain counts."""
+        return self.found.any(axis=1) | self.found.all(axis=1)
+
     def mean(self, model: Model, means: Iterable[Arrays]) -> Arrays:
         """Average the chains' aligned `means`, each label over the chains that found it."""
         weights = self.found / self.found.sum(axis=0)
-        whole = self.found.any(axis=1) / self.found.any(axis=1).sum()
+        whole = self.is_used / self.is_used.sum()
         total: Arrays = {}
         for number, values in enumerate(means):
             for name, dims in model.variables.items():

@@ -1,8 +1,9 @@
 """The classes that a saved fit may name. No two of them have the same name in a file."""
 
 import dataclasses
-import warnings
 from collections.abc import Collection
+
+from latentzoo.data import notices
 
 
 class UnknownClass(Exception):
@@ -67,5 +68,5 @@ class Registry(dict[str, type]):
             raise UnknownClass(f"its class {name!r} could be {listed}; import only the right one")
         if module not in ("", "__main__"):
             message = f"the class {name!r} is not defined, so {_full_name(found[0])} is used for it"
-            warnings.warn(message, stacklevel=2)
+            notices.warn(message)
         return found[0]

@@ -3,12 +3,13 @@
 import contextlib
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 from matplotlib import font_manager, rcParams
 from matplotlib.ft2font import FT2Font
+
+from latentzoo.data import notices
 
 # One Han character is drawn differently in each region, and a font's name says which it follows.
 _REGIONS = {"HANGUL": "KR|Malgun|Nanum", "HIRAGANA": "JP|Hiragino", "KATAKANA": "JP|Hiragino"}
@@ -68,8 +69,7 @@ def families_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
         found, left = _fallbacks(missing)
     if left:
         examples = " ".join(sorted(left)[:5])
-        warnings.warn(
-            f"no installed font can draw {len(left):,} characters, such as {examples}. {_ADVICE}",
-            stacklevel=5,
+        notices.warn(
+            f"no installed font can draw {len(left):,} characters, such as {examples}. {_ADVICE}"
         )
     return [*rcParams["font.family"], *found], left

@@ -63,9 +63,10 @@ def test_topics_that_the_prior_tells_apart_keep_their_numbers(tiny):
 
 def test_a_topic_found_under_another_number_is_still_stable(toy_gibbs):
     model, one = lz.LDA(3, alpha=[0.5, 0.51, 0.52], eta=0.5), toy_gibbs.chains[0]
-    other = dataclasses.replace(one, means=reorder(model, one.means, np.array([1, 2, 0])))
+    moved = {x: reorder(model, getattr(one, x), np.array([1, 2, 0])) for x in ("means", "trace")}
+    other = dataclasses.replace(one, **moved)
     fit = type(toy_gibbs)(model, toy_gibbs.data, toy_gibbs.engine, 0, [one, other], "completed")
-    np.testing.assert_allclose(fit.stability, 1)
+    np.testing.assert_allclose(fit.stability, 1, rtol=1e-6)  # in single precision
     assert fit.summarised_chains == [0]
 
 

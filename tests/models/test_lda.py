@@ -139,7 +139,7 @@ def test_alpha_settles_within_the_default_warmup_on_short_documents():
 
 def test_defaults_and_where_alpha_starts(tiny):
     model = lz.LDA(10)
-    assert (model.alpha, model.eta) == (lz.Gamma(1, 1), 0.01)
+    assert (model.alpha, model.eta) == (lz.Gamma(1, 1), 0.05)
     alpha = model.fit(tiny, lz.Gibbs(draws=20, warmup=0, chains=1), seed=0).chains[0].trace["alpha"]
     assert (alpha[0] == 5).all()
     assert len(set(alpha[-1])) == 10

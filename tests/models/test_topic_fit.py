@@ -98,7 +98,7 @@ def test_transform_keeps_a_pandas_index(text_fit, index):
 
 def test_a_fit_that_is_still_climbing_says_so(large):
     fit = lz.LDA(8).fit(large.data, lz.Gibbs(draws=20, warmup=0, chains=2), seed=0)
-    assert repr(fit).endswith("longer warmup.")
+    assert repr(fit).endswith("longer warmup, such as 500.")
 
 
 @given(st.permutations(range(len(NEW))), st.randoms(use_true_random=False))

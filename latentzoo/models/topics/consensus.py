@@ -18,7 +18,8 @@ from latentzoo.inference.modes import Consensus
 from latentzoo.inference.protocols import Arrays, fixed_values
 from latentzoo.inference.relabel import align_chains, best_order, reorder
 
-FOUND = 0.5  # the overlap from which two chains have found the same topic
+FOUND = 0.5  # the least overlap at which two chains have found the same topic
+_BEYOND_UNRELATED = 0.4  # of the way to 1 from the overlap of different topics, which it also needs
 _ROUNDS = 3
 _MOST_WORDS = 4000  # of the commonest, by which topics are matched
 _LEAST_TOKENS = 5  # that a topic must hold, on average, to be more than the prior's
@@ -45,14 +46,18 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.minimum(one, other).sum(axis=-1, dtype=float)
 
 
-def _agreeing(tables: Sequence[np.ndarray], orders: np.ndarray) -> np.ndarray:
-    """Return the (chain, topic) marks of the chains that overlap each topic's most central one."""
+def _agreeing(tables: Sequence[np.ndarray], orders: np.ndarray, first: int) -> np.ndarray:
+    """Mark the (chain, topic) that overlap each topic's most central chain; in a tie, `first`."""
     count, size = orders.shape
     overlaps = np.zeros((count, count, size))
     for a, b in itertools.combinations(range(count), 2):
         overlaps[a, b] = overlaps[b, a] = _overlap(tables[a][orders[a]], tables[b][orders[b]])
-    central = (overlaps**2).sum(axis=1).argmax(axis=0)
-    found = overlaps[central, :, np.arange(size)].T >= FOUND
+    closeness = (overlaps**2).sum(axis=1)
+    central = np.where(closeness[first] == closeness.max(axis=0), first, closeness.argmax(axis=0))
+    # In a small vocabulary, even unrelated topics have much in common.
+    unrelated = _overlap(tables[first][1:], tables[first][:-1]).sum() / max(1, size - 1)
+    enough = max(FOUND, unrelated + _BEYOND_UNRELATED * (1 - unrelated))
+    found = enough <= overlaps[central, :, np.arange(size)].T
     found[central, np.arange(size)] = True
     return found
 
@@ -81,7 +86,7 @@ def match_to_consensus(
         before, orders = orders, np.array([best_order((target @ x.T) ** 4, groups) for x in roots])
         if np.array_equal(before, orders):
             break
-        found = _agreeing(tables, orders)
+        found = _agreeing(tables, orders, first)
         reference = _total(tables, orders, found) / found.sum(axis=0, dtype=np.float32)[:, None]
     return orders, found
 

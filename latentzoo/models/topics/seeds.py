@@ -1,12 +1,11 @@
 """Seed words, which raise a topic's prior as if tokens of them had been seen in it."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from latentzoo.data import Corpus
+from latentzoo.data import Corpus, notices
 from latentzoo.data.checks import whole_number
 from latentzoo.data.coding import Word, as_words, check_size
 
@@ -51,7 +50,7 @@ def in_vocabulary(seeds: Seeds, corpus: Corpus) -> Seeds:
             raise ValueError(f"the corpus lacks the seed words {listed}, so topic {topic} has none")
     if missing:
         listed = ", ".join(map(repr, missing))
-        warnings.warn(f"the corpus lacks the seed words {listed}, which are left out", stacklevel=2)
+        notices.warn(f"the corpus lacks the seed words {listed}, which are left out")
     return tuple(
         tuple(corpus.vocabulary[found[w]] if w in found else w for w in words if w not in missing)
         for words in seeds

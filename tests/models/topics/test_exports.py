@@ -21,7 +21,14 @@ def test_metadata_follow_the_documents(fit):
     ):
         assert (table["year"] == 2000 + table["doc"].str[1:].astype(int)).all()
     long = fit.tidy("doc_topic")
-    assert long.columns.tolist() == ["doc", "topic", "doc_topic", "year", "metadata_topic"]
+    assert long.columns.tolist() == [
+        "doc",
+        "topic",
+        "doc_topic",
+        "recurs",
+        "year",
+        "metadata_topic",
+    ]
     assert long.query("doc_topic > 0.5").groupby("topic")["metadata_topic"].nunique().max() == 1
     np.testing.assert_array_equal(fit.documents(["cats"]).iloc[:, :2], fit.transform(["cats"]))
 

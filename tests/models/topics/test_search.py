@@ -35,7 +35,7 @@ def test_pooling_gains_are_the_change_in_the_dense_formula(num_items, num_topics
 @given(st.integers(2, 3000), st.sampled_from([1e-8, 0.05, 1.0]), st.integers(12, 10_000))
 def test_a_plan_takes_its_sweeps_and_ends_with_the_wanted_topics(num_topics, eta, sweeps):
     stages = search.plan(num_topics, eta, sweeps)
-    assert stages[-1] == (sweeps, num_topics, pytest.approx(min(eta, search.ETA)))
+    assert stages[-1][:3] == (sweeps, num_topics, pytest.approx(min(eta, search.ETA)))
     assert (np.diff([stage.stop for stage in stages]) >= 0).all()
     assert all(num_topics <= stage.num_topics <= stages[0].num_topics for stage in stages)
 
@@ -101,16 +101,17 @@ def test_a_run_stopped_in_its_search_is_a_fit_that_resumes(toy, tmp_path, monkey
     assert early.resume().params.identical(whole.params)
 
 
-def test_chains_search_from_their_own_starts_and_samples(uneven, monkeypatch):
-    monkeypatch.setattr(search, "_SAMPLE_TOKENS", 12_000)
-    monkeypatch.setattr(search, "_SAMPLE_TOKENS_A_TOPIC", 0)
-    own = search.Search(uneven.data, np.zeros((2, 0), int), 12, 0.05, 100)
+def test_chains_search_from_their_own_starts_and_samples(monkeypatch):
+    model = lz.LDA(5, alpha=0.1, eta=0.05)
+    simulation = model.simulate(num_docs=800, doc_length=50, vocab_size=500, seed=0)
+    monkeypatch.setattr(search, "_SAMPLE_TOKENS", 0)  # which leaves what each topic is allowed
+    own = search.Search(simulation.data, np.zeros((2, 0), int), 5, 0.05, 100)
     one, other = own.start(1, None), own.start(2, None)
-    assert len(one.corpus) == len(other.corpus) == 200
+    assert len(one.corpus) == len(other.corpus) == 400
     assert one.corpus.ids != other.corpus.ids
     assert own.start(1, own.save(one)).corpus.ids == one.corpus.ids
-    fit = lz.LDA(12).fit(uneven.data, lz.Gibbs(warmup=300, draws=20, chains=2), seed=0)
-    assert lz.recover(fit, uneven).verdict == "recovered"
+    fit = model.fit(simulation.data, lz.Gibbs(warmup=100, draws=20, chains=2), seed=0)
+    assert lz.recover(fit, simulation).verdict == "recovered"
 
 
 def test_a_fixed_uneven_alpha_gets_the_topics_in_order_of_size(uneven):

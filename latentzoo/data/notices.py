@@ -1,0 +1,12 @@
+"""Warnings that point at the user's own line, however deep in the package they arise."""
+
+import inspect
+import warnings
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, naming the nearest caller outside the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("latentzoo."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
