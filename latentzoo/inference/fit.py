@@ -197,6 +197,11 @@ class Fit(Displayed):
         """The chains behind `params`. `consensus` says which of them are behind each label."""
         return np.flatnonzero(self.consensus.is_used).tolist()
 
+    @property
+    def _interval_chains(self) -> list[int]:
+        """The chains behind intervals. One that found nothing may still show disagreement."""
+        return self.summarised_chains if self.consensus.is_pooled else [*range(len(self.chains))]
+
     @cached_property
     def params(self) -> xr.Dataset:
         """Posterior means over `summarised_chains`, with the fixed hyperparameters."""
@@ -233,7 +238,7 @@ class Fit(Displayed):
 
     def _some_draws(self, names: list[str], select: Any, size: int, budget: int) -> xr.Dataset:
         """Return 1,000 draws of `size` numbers, or about `budget` numbers if that is fewer."""
-        enough, chains = min(1000, budget // size + 1), self.summarised_chains
+        enough, chains = min(1000, budget // size + 1), self._interval_chains
         most = max(1, 2**24 // (size * len(chains)))
         draws = self.draws.get(names, select, chains=chains, min_draws=enough, max_draws=most)
         return self._only_shown(draws)

@@ -70,18 +70,21 @@ def test_a_topic_found_under_another_number_is_still_stable(toy_gibbs):
     assert fit.summarised_chains == [0]
 
 
-def test_chains_in_different_modes_are_not_averaged(toy_gibbs):
+def test_unrelated_topics_are_not_averaged(toy_gibbs):
     assert toy_gibbs.summarised_chains == [0, 1, 2, 3]
     good, other = toy_gibbs.chains[:2]
+    opposite = 1 / other.means["topic_word"]  # whose likely words are the topics' unlikely ones
     elsewhere = dataclasses.replace(
         other,
-        means=other.means | {"topic_word": other.means["topic_word"][:, ::-1]},
+        means=other.means | {"topic_word": opposite / opposite.sum(axis=1, keepdims=True)},
         stats={"lp": other.stats["lp"] - 100},
     )
     same = toy_gibbs.model, toy_gibbs.data, toy_gibbs.engine, 0
     fit, alone = (type(toy_gibbs)(*same, c, "completed") for c in ([elsewhere, good], [good]))
     assert fit.summarised_chains == [1]
     assert fit.params.identical(alone.params)
+    widths = (x.top_words(3).eval("upper - lower") for x in (fit, alone))
+    assert (next(widths) > 2 * next(widths)).all()
     assert fit.stability.max() < 0.7
     assert not fit.converged
     assert "Do not trust this fit's topics" in repr(fit)

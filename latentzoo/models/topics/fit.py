@@ -121,7 +121,7 @@ class TopicFit(TopicTables):
 
     def _for_arviz(self, posterior: xr.Dataset) -> xr.Dataset:
         """Blank the draws in which a chain has another topic in place of the fit's."""
-        if not self._is_blend:
+        if self.consensus.is_pooled or self.consensus.found.all():
             return posterior
         found = xr.DataArray(self.consensus.found[:, self._shown], dims=("chain", "topic"))
         for name, draws in posterior.data_vars.items():
@@ -265,7 +265,7 @@ class TopicFit(TopicTables):
         """
         levels, (labels, weights) = tails(prob), prevalence.groups(self.data, by, bins)
         count = int(np.clip(2**24 // self._all_params["doc_topic"].size, 60, 400))
-        estimate, chains = weights @ self.params["doc_topic"].values, self.summarised_chains
+        estimate, chains = weights @ self.params["doc_topic"].values, self._interval_chains
         draws = self.draws.one_by_one("doc_topic", chains, count)
         each = prevalence.group_means(weights, draws, estimate.shape[1])
         each = each.reshape(len(chains), -1, *estimate.shape)

@@ -46,7 +46,7 @@ def on_differing_chains(fit: Any) -> str:
     """Return the verdict on a topic fit whose chains are not all in one mode."""
     recurs = fit.stability.to_numpy() >= STABLE
     count, others = int(recurs.sum()), np.flatnonzero(~recurs)
-    if len(fit.summarised_chains) < len(fit.chains):
+    if fit.consensus.is_pooled:  # as in a file of format 1
         basis = (
             f"Estimates and intervals come from chain {fit.best_chain} alone; fit again, or "
             "resume, for ones that span the chains."

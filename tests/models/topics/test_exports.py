@@ -21,7 +21,7 @@ def test_metadata_follow_the_documents(fit):
     ):
         assert (table["year"] == 2000 + table["doc"].str[1:].astype(int)).all()
     long = fit.tidy("doc_topic")
-    assert long.columns.tolist() == [
+    assert list(long) == [
         "doc",
         "topic",
         "doc_topic",
