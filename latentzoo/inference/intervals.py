@@ -1,6 +1,7 @@
 """Quantiles of a posterior, from chains that agree or from chains that do not."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -64,7 +65,7 @@ def quantiles_across_chains(
     [array([1.6]), array([6.8])]
     """
     means, share = draws.mean(axis=1), found / found.sum(axis=0)
-    offsets = sum(
+    offsets: Any = sum(
         weight * (_quantiles(own, levels, "median_unbiased") - mean)
         for own, mean, weight in zip(draws, means, share, strict=True)
     )
@@ -76,7 +77,7 @@ def quantiles_across_chains(
     inverse_degrees = (between / (within + between).clip(1e-300)) ** 2 / (count - 1)
 
     result = []
-    for level, offset in zip(np.clip(levels, 1e-6, 1 - 1e-6), offsets, strict=True):  # type: ignore[call-overload]
+    for level, offset in zip(np.clip(levels, 1e-6, 1 - 1e-6), offsets, strict=True):
         z = ndtri(level)
         ratios = stdtrit(1 / _INVERSE_DEGREES, level) / z if z else 1 + 0 * _INVERSE_DEGREES
         widening = np.interp(inverse_degrees, _INVERSE_DEGREES, ratios)

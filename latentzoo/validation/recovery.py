@@ -95,8 +95,8 @@ def recover(fit: Fit, simulation: Simulation) -> Recovery:
         fits = 200 * size <= _MOST_DRAW_NUMBERS
         select = {} if fits else model.probe(fit.data)
         mean = params[name].isel(select, missing_dims="ignore")
-        ends = fit.quantiles(name, tails(_PROB), size * mean.size // params[name].size, **select)
-        ends = xr.DataArray(ends, dims=("end", *mean.dims))
+        limits = fit.quantiles(name, tails(_PROB), size * mean.size // params[name].size, **select)
+        ends = xr.DataArray(limits, dims=("end", *mean.dims))
         lower, upper = ends.isel(dict.fromkeys(carriers, own), missing_dims="ignore").values
         inside = truth[name].isel(select, missing_dims="ignore").values
         mean = estimate[name].isel(select, missing_dims="ignore")

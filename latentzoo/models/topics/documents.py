@@ -185,11 +185,16 @@ class TopicTables(DocumentFit):
     def _coordinates(self, corpus: Corpus, seed: int) -> np.ndarray:
         """Return what `doc_topic` would hold for these encoded documents."""
 
-    def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
+    def _no_intervals(self, prob: float) -> dict[str, np.ndarray]:
+        if prob != 0.9:
+            raise ValueError(f"{type(self.model).__name__} has no intervals, so leave prob out")
         return {}
 
+    def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
+        return self._no_intervals(prob)
+
     def _doc_intervals(self, docs: np.ndarray, topic: int, prob: float) -> dict[str, np.ndarray]:
-        return {}
+        return self._no_intervals(prob)
 
     @property
     def _word_table(self) -> np.ndarray:
