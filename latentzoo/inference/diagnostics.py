@@ -26,9 +26,14 @@ def flatten(draws: xr.Dataset) -> tuple[np.ndarray, list[tuple[str, str]]]:
     return np.concatenate(columns, axis=-1, dtype=float), names
 
 
+def _noise(values: np.ndarray) -> np.ndarray:
+    """Return how far the rounding of float64 arithmetic may have moved each quantity."""
+    return 1e-14 * np.abs(values).max(axis=(0, 1), initial=0)
+
+
 def varies(values: np.ndarray) -> np.ndarray:
     """Tell which quantities differ between draws by more than rounding."""
-    return np.ptp(values, axis=(0, 1)) > 1e-12 * np.abs(values).max(axis=(0, 1))
+    return np.ptp(values, axis=(0, 1)) > _noise(values)
 
 
 def _measure(function: str, values: np.ndarray, **options: str) -> np.ndarray:
@@ -42,10 +47,18 @@ def _measure(function: str, values: np.ndarray, **options: str) -> np.ndarray:
         return getattr(statistics(), function)(dataset, **options)["x"].values
 
 
+def _without_noise(values: np.ndarray) -> np.ndarray:
+    """Return values less their median, to seven digits, so that near ties become ties."""
+    middle = np.quantile(values, 0.5, axis=(0, 1), method="lower")
+    deviations = values - middle
+    fractions, exponents = np.frexp(np.where(abs(deviations) > 1e-15 * abs(middle), deviations, 0))
+    return np.ldexp(np.round(fractions * 2**24), exponents - 24)
+
+
 def rhat(values: np.ndarray) -> np.ndarray:
     """Return the rank-normalised split R-hat of each quantity; NaN for too few draws."""
     # Ranks would read rounding noise in a discrete quantity as differences between chains.
-    return _measure("rhat", values.astype(np.float32).astype(float))
+    return _measure("rhat", _without_noise(values) if values.size else values)
 
 
 def ess(values: np.ndarray) -> np.ndarray:
