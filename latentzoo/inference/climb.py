@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from latentzoo.inference.abandon import raise_if_abandoned
 from latentzoo.inference.chains import (
     Chain,
     Options,
@@ -82,6 +83,7 @@ def advance(climber: Climber, run: Run, most: int, gain: float, seconds: float =
     """Iterate until the run is over, after at most `most` iterations, or the time is up."""
     deadline, history = time.monotonic() + seconds, list(run.history)
     while (params := run.following) is not None and not run.has_settled(gain):
+        raise_if_abandoned()
         if len(history) < most:
             objective, counts = climber.expect(params)
             following = climber.maximise(params, counts)
@@ -100,6 +102,12 @@ def begin(climber: Climber, rng: np.random.Generator, number: int) -> Run:
     return Run(start, [], start)
 
 
+def standing(climber: Any, run: Run) -> float:
+    """Return the height by which a run is compared. A climber may `discount` a spurious maximum."""
+    height = run.history[-1]
+    return climber.discount(run.params, height) if hasattr(climber, "discount") else height
+
+
 def _turn(run: Any, seed: int, most: int, gain: float, seconds: float, climber: Climber) -> Run:
     if isinstance(run, int):
         run = begin(climber, np.random.default_rng(chain_key(seed, run)), run)
@@ -109,17 +117,19 @@ def _turn(run: Any, seed: int, most: int, gain: float, seconds: float, climber: 
 class _Restarts:
     """The restarts that are under way, and the best of those that have been compared."""
 
-    def __init__(self, count: int, most: int, options: Options) -> None:
-        self._most, self._options = most, options
+    def __init__(self, climber: Climber, count: int, most: int, options: Options) -> None:
+        self._climber, self._most, self._options = climber, most, options
         saved = options.earlier[0].state if options.earlier else {}
         self.compared = saved.get("compared", np.zeros(count, bool)).copy()
         self._heights = np.zeros(len(self.compared))
         self._heights[self.compared] = saved.get("restarts", ())
+        self._ignores_prior = getattr(climber, "ignores_prior", False) or "ignores_prior" in saved
         self.runs = {int(n): Run.of(unprefixed(f"run_{n}", saved)) for n in saved.get("runs", ())}
 
     def _compare(self, number: int) -> None:
         if not self.compared[number]:
-            self.compared[number], self._heights[number] = True, self.runs[number].history[-1]
+            self.compared[number] = True
+            self._heights[number] = standing(self._climber, self.runs[number])
             rivals = [n for n in self.runs if self.compared[n]]
             for loser in sorted(rivals, key=lambda n: (self._heights[n], -n))[:-1]:
                 del self.runs[loser]
@@ -157,6 +167,8 @@ class _Restarts:
         """Return the best as a chain of one draw, with what an unfinished search needs to go on."""
         trace = {name: np.asarray(value)[None] for name, value in self.best.params.items()}
         state = {"history": np.array(self.best.history), "restarts": self._heights[self.compared]}
+        if self._ignores_prior:
+            state["ignores_prior"] = np.array(True)
         if unfinished:
             state |= {"compared": self.compared, "runs": np.array(list(self.runs))}
             for number, run in self.runs.items():
@@ -178,7 +190,7 @@ def climb(
     Restarts run on a thread for each core, unless there is one or the climber says that it
     `is_brief`: threads would then only queue for the interpreter.
     """
-    gain, search = tolerance * climber.num_observations, _Restarts(restarts, most, options)
+    gain, search = tolerance * climber.num_observations, _Restarts(climber, restarts, most, options)
     left = np.flatnonzero(~search.compared).tolist()
     alone = not options.executor and (restarts == 1 or getattr(climber, "is_brief", False))
     width = 1 if alone else restarts if options.executor else num_cores()
