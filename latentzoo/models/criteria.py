@@ -1,5 +1,6 @@
 """Information criteria for fits by maximum likelihood."""
 
+import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
@@ -41,6 +42,17 @@ class Criteria(ABC):
     def _summarise(self) -> Arrays:
         return {"maximum": np.array(self._maximum)} if isinstance(self.engine, EM) else {}
 
+    def _criteria_caution(self) -> str:
+        """Return any reason why this fit's likelihood cannot be compared with another's."""
+        return ""
+
+    def _penalised(self, cost: float) -> float:
+        """Return the deviance, plus this much for each free parameter."""
+        deviance = -2 * self.log_likelihood
+        if caution := self._criteria_caution():
+            warnings.warn(caution, stacklevel=3)
+        return float(deviance + cost * self.num_parameters)
+
     @property
     def log_likelihood(self) -> float:
         """For EM, the log-likelihood of the training data and any known states."""
@@ -49,9 +61,9 @@ class Criteria(ABC):
     @property
     def aic(self) -> float:
         """For EM, Akaike's information criterion; lower is better."""
-        return 2 * self.num_parameters - 2 * self.log_likelihood
+        return self._penalised(2)
 
     @property
     def bic(self) -> float:
         """For EM, the Bayesian information criterion; gaps do not count as observations."""
-        return float(self.num_parameters * np.log(self._maximum[1]) - 2 * self.log_likelihood)
+        return self._penalised(np.log(self._maximum[1]))

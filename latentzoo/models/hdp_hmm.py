@@ -20,6 +20,7 @@ from latentzoo.inference.protocols import Arrays, Labels
 from latentzoo.models.base import Simulation
 from latentzoo.models.dirichlet import Urns, dirichlet_draws
 from latentzoo.models.emissions import as_emission
+from latentzoo.models.emissions.scales import num_groups
 from latentzoo.models.priors import positive
 from latentzoo.models.states.dynamics import Markov
 from latentzoo.models.states.model import MAX_STATES, StateModel
@@ -87,8 +88,9 @@ class HDPHMMFit(SequenceFit):
 
     def _note(self) -> str:
         if (full := self.num_states().get(self.model.size, 0)) < 0.05:
-            return ""
-        return f"Every state is occupied in {full:.0%} of draws, so try a larger max_states."
+            return super()._note()
+        own = f"Every state is occupied in {full:.0%} of draws, so try a larger max_states."
+        return f"{super()._note()} {own}".strip()
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,6 +149,10 @@ class HDPHMM(StateModel[HDPHMMFit]):
         """The number of states."""
         return self.max_states
 
+    def expected_states(self, values: np.ndarray) -> int:
+        """Return the number of well-separated groups in the data, whatever `max_states` is."""
+        return max(2, *map(num_groups, values.T)) if not self.emission.discrete else 2
+
     @cached_property
     def dynamics(self) -> SharedRows:
         """The Markov chain and its priors. Blocked Gibbs asks it to `draw` them."""
@@ -179,9 +185,13 @@ class HDPHMM(StateModel[HDPHMMFit]):
         from latentzoo.models.states.numpyro_hmm import HiddenMarkov, over_features
 
         model, seen = self._for_declaring(data)
-        known = {"lengths": np.diff(seen.steps.offsets), "states": seen.known}
+        known: Any = {
+            "lengths": np.diff(seen.steps.offsets),
+            "states": seen.known,
+            "validate_args": False,
+        }
 
-        def hdp_hmm(observations: Any = seen.each) -> dict[str, Any]:
+        def hdp_hmm(observations: Any = seen.modelled) -> dict[str, Any]:
             weights = numpyro.sample("base_weights", Dirichlet(self.dynamics.top))
             prior = self.alpha * weights + self.dynamics.extra + _FLOOR
             initial = numpyro.sample("initial", Dirichlet(prior[-1]))
@@ -201,12 +211,16 @@ class HDPHMM(StateModel[HDPHMMFit]):
         from latentzoo.models.states.pymc_hmm import HiddenMarkov
 
         model, seen = self._for_declaring(data)
-        known = {"lengths": np.diff(seen.steps.offsets), "states": seen.known}
+        known = {
+            "lengths": np.diff(seen.steps.offsets),
+            "states": seen.known,
+            "validate_args": False,
+        }
         with pm.Model() as hdp_hmm:
             prior = self.alpha * dirichlet("base_weights", self.dynamics.top) + self.dynamics.extra
             chain = dirichlet("initial", prior[-1]), dirichlet("transition", prior[:-1])
             emission = model.emission.to_pymc(self.size, seen.each)
-            HiddenMarkov("observations", *chain, emission, **known, observed=seen.each)
+            HiddenMarkov("observations", *chain, emission, **known, observed=seen.modelled)
         return hdp_hmm
 
     def derive(self, data: Sequences, draws: Arrays, rng: np.random.Generator) -> Arrays:

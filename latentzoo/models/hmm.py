@@ -138,11 +138,11 @@ class HMM(StateModel[SequenceFit]):
         model, seen = self._for_declaring(data)
         lengths = np.diff(seen.steps.offsets)
 
-        def hmm(observations: Any = seen.each) -> dict[str, Any]:
+        def hmm(observations: Any = seen.modelled) -> dict[str, Any]:
             chain = model.dynamics.declare(jnp, Simplex.in_numpyro, numpyro.deterministic)
             emission = over_features(model.emission.to_numpyro(self.size, seen.each))
             likelihood = HiddenMarkov(
-                **chain, emission=emission, lengths=lengths, states=seen.known
+                **chain, emission=emission, lengths=lengths, states=seen.known, validate_args=False
             )
             numpyro.sample("observations", likelihood, obs=observations)
             return {**chain, "emission": emission}
@@ -157,11 +157,17 @@ class HMM(StateModel[SequenceFit]):
         from latentzoo.models.states.pymc_hmm import HiddenMarkov
 
         model, seen = self._for_declaring(data)
-        known = {"lengths": np.diff(seen.steps.offsets), "states": seen.known}
+        known = {
+            "lengths": np.diff(seen.steps.offsets),
+            "states": seen.known,
+            "validate_args": False,
+        }
         with pm.Model() as hmm:
             chain = model.dynamics.declare(pt, Simplex.in_pymc, pm.Deterministic)
             emission = model.emission.to_pymc(self.size, seen.each)
-            HiddenMarkov("observations", **chain, emission=emission, **known, observed=seen.each)
+            HiddenMarkov(
+                "observations", **chain, emission=emission, **known, observed=seen.modelled
+            )
         return hmm
 
     def gibbs_sampler(self, data: Sequences, method: str | None, init: Arrays | None) -> Sampler:

@@ -111,10 +111,12 @@ class GaussianMixture(StateModel[MixtureFit]):
         model, seen = self._for_declaring(data)
         singles = np.ones(len(seen.each), int)
 
-        def mixture(observations: Any = seen.each) -> dict[str, Any]:
+        def mixture(observations: Any = seen.modelled) -> dict[str, Any]:
             weights = Simplex.in_numpyro(*model.dynamics.priors)
             emission = over_features(model.emission.to_numpyro(self.size, seen.each))
-            likelihood = HiddenMarkov(weights, None, emission, singles, states=seen.known)
+            likelihood = HiddenMarkov(
+                weights, None, emission, singles, states=seen.known, validate_args=False
+            )
             numpyro.sample("observations", likelihood, obs=observations)
             return {"weights": weights, "emission": emission}
 
@@ -127,11 +129,15 @@ class GaussianMixture(StateModel[MixtureFit]):
         from latentzoo.models.states.pymc_hmm import HiddenMarkov
 
         model, seen = self._for_declaring(data)
-        known = {"lengths": np.ones(len(seen.each), int), "states": seen.known}
+        known = {
+            "lengths": np.ones(len(seen.each), int),
+            "states": seen.known,
+            "validate_args": False,
+        }
         with pm.Model() as mixture:
             weights = Simplex.in_pymc(*model.dynamics.priors)
             emission = model.emission.to_pymc(self.size, seen.each)
-            HiddenMarkov("observations", weights, None, emission, **known, observed=seen.each)
+            HiddenMarkov("observations", weights, None, emission, **known, observed=seen.modelled)
         return mixture
 
     def checking_case(self, seed: int, tiny: bool = False) -> tuple[Self, Simulation]:

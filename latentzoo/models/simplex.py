@@ -10,7 +10,7 @@ from latentzoo.inference.protocols import Arrays
 from latentzoo.models.dirichlet import dirichlet_draws
 from latentzoo.models.priors import positive
 
-_ROUNDING = 2e-3  # published tables are rounded, so their rows may miss 1 by this much
+ROUNDING = 2e-3  # published tables are rounded, so their rows may miss 1 by this much
 
 
 def as_prior(name: str, value: Any, shape: tuple[int, ...]) -> Any:
@@ -52,7 +52,7 @@ class Simplex:
         totals = given.sum(axis=-1, keepdims=True)
         if (given < 0).any():
             raise ValueError(f"{self.name} cannot be negative")
-        if (wrong := abs(totals - 1) > _ROUNDING).any():
+        if (wrong := abs(totals - 1) > ROUNDING).any():
             rows = " along each row" * (given.ndim > 1)
             raise ValueError(f"{self.name} must sum to 1{rows}, not {totals[wrong][0]:.4g}")
         if given[~self.allowed].any():

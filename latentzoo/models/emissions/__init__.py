@@ -5,9 +5,18 @@ from typing import Any
 from latentzoo.models.emissions.base import Emission
 from latentzoo.models.emissions.gaussian import Gaussian
 from latentzoo.models.emissions.poisson import Poisson
+from latentzoo.models.emissions.redundant import ReducedGaussian
 from latentzoo.models.emissions.symbols import Categorical, Multinomial
 
-__all__ = ["Categorical", "Emission", "Gaussian", "Multinomial", "Poisson", "as_emission"]
+__all__ = [
+    "Categorical",
+    "Emission",
+    "Gaussian",
+    "Multinomial",
+    "Poisson",
+    "ReducedGaussian",
+    "as_emission",
+]
 
 _BY_NAME = {kind.__name__.lower(): kind for kind in (Categorical, Gaussian, Multinomial, Poisson)}
 

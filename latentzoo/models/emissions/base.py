@@ -120,6 +120,36 @@ class Emission(Registered, ABC):
         """Scale any priors left open to the data, or with no data give them standard values."""
         return self
 
+    @property
+    def has_given_prior(self) -> bool:
+        """Whether the caller has chosen a prior, which maximum likelihood would not use."""
+        return False
+
+    @property
+    def left_out(self) -> list[int]:
+        """The positions of any features that are no part of the likelihood."""
+        return []
+
+    def modelled(self, values: np.ndarray) -> np.ndarray:
+        """Return the columns that the declarations' distribution is over."""
+        return values
+
+    def column_name(self, position: int) -> str:
+        """Return a feature as a message names it."""
+        return "the series" if self.features == (0,) else f"the column {self.features[position]!r}"
+
+    def collapsed(self, params: Arrays, values: np.ndarray | None = None) -> np.ndarray:
+        """Tell which (state, feature) have shrunk on to one value. `values` can show more."""
+        return np.zeros((0, 0), bool)
+
+    def uncollapsed(self, params: Arrays, states: np.ndarray) -> Arrays:
+        """Return changes that widen any of the marked states that has collapsed inside another."""
+        return {}
+
+    def for_sharing(self, values: np.ndarray) -> Self:
+        """Return the family with no prior from which one of these values could be worked out."""
+        return self
+
     def for_checking(self, tiny: bool = False) -> Self:
         """Return a small member with fixed, moderate priors; if `tiny`, one value tells little."""
         return self.with_coords({}).with_priors(None, 2)
@@ -135,7 +165,11 @@ class Emission(Registered, ABC):
                 return values
         low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
         if low < -_LARGEST or high > _LARGEST:
-            raise ValueError(f"the value {max(low, high, key=abs)} is too large; use NaN for gaps")
+            column = int((abs(values) > _LARGEST).any(axis=0).argmax())
+            where = f" in {self.column_name(column)}" if self.features else ""
+            raise ValueError(
+                f"the value {max(low, high, key=abs)}{where} is too large; use NaN for gaps"
+            )
         if not self.discrete:
             return values
         odd = values[values % 1 > 0][:1].tolist() if values.dtype.kind == "f" else []
@@ -181,6 +215,10 @@ class Emission(Registered, ABC):
     def tails(self, params: Arrays, values: np.ndarray) -> np.ndarray:
         """Return the (2, row, state, feature) probabilities below and above, with ties halved."""
         return split_tails(self.distribution(params), values[:, None, :], self.discrete)
+
+    def mass(self, params: Arrays, values: np.ndarray) -> np.ndarray:
+        """For whole numbers, return the (row, state, feature) probabilities of the very values."""
+        return self.distribution(params).pmf(values[:, None, :].astype(float))
 
     def guess(self, values: np.ndarray, num_states: int, rng: np.random.Generator) -> np.ndarray:
         """Share the rows out among the states, at random but sensibly, for a start."""

@@ -2,13 +2,33 @@
 
 import numpy as np
 
+_FAR = 30  # interquartile ranges from the median
+
+
+def ordinary_range(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's limits, beyond which a value would swamp the differences of the rest."""
+    ordered, columns = np.sort(points, axis=0), np.arange(points.shape[1])
+    places = np.outer([1, 2, 3], np.count_nonzero(~np.isnan(points), axis=0)) // 4
+    low, middle, high = ordered[places, columns]
+    reach = np.where(high > low, _FAR * (high - low), np.inf)
+    return np.fmax(middle - reach, -np.inf), np.fmin(middle + reach, np.inf)
+
+
+def _tamed(points: np.ndarray) -> np.ndarray:
+    """Draw far values in to a logarithmic distance, at which they still stand apart."""
+    low, high = ordinary_range(points)
+    if not ((points < low) | (points > high)).any():
+        return points
+    inside, unit = np.clip(points, low, high), np.minimum((high - low) / _FAR, 1e300)
+    return inside + unit * np.arcsinh((points - inside) / unit)
+
 
 def cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return (cluster, point) memberships, from greedy k-means++ seeds and a few Lloyd steps.
 
     Columns are standardised, so the result does not depend on their units.
     """
-    seen = ~np.isnan(points)
+    points, seen = _tamed(points), ~np.isnan(points)
     number = np.maximum(seen.sum(axis=0), 1)
     points = np.where(seen, points - np.nansum(points, axis=0) / number, 0)
     points = points / np.maximum(np.sqrt((points**2).sum(axis=0) / number), 1e-300)

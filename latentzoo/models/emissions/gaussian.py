@@ -11,10 +11,9 @@ from scipy.special import multigammaln
 
 from latentzoo.data.checks import check_choice, settle
 from latentzoo.inference.protocols import Arrays
-from latentzoo.models.emissions import moments
+from latentzoo.models.emissions import collapse, moments, scales
 from latentzoo.models.emissions.base import Emission
 from latentzoo.models.emissions.moments import Moments
-from latentzoo.models.emissions.scales import scales_of
 from latentzoo.models.priors import positive
 
 _DIMS = {
@@ -24,7 +23,8 @@ _DIMS = {
     "tied": ("feature", "other_feature"),
 }
 _POOLED = {"tied": 0, "spherical": 1}  # the axis along which one covariance is shared
-_PER_FEATURE = ("centre", "spread", "variance", "floor")
+_MOST_JOINT_DEVIATIONS = 1e7  # its square nearly uses up the digits of float64
+PER_FEATURE = ("centre", "spread", "variance", "floor")
 
 
 def _transposed(matrices: Any) -> Any:
@@ -49,13 +49,15 @@ class Gaussian(Emission):
         A matrix for each state, one matrix for all, a variance for each state and feature, or a
         variance for each state.
     centre, spread, variance : float or array, optional
-        By default the data's mean, their furthest distance from it, and 3% of their variance over
-        ``num_states ** (2 / d)``, or if less, a tenth of the variance within well-separated groups.
-        When simulating, 0, 5 and 1.
+        By default the data's mean; the first of 1.5, 3, 6 ... standard deviations that reaches
+        every value; and 3% of their variance over ``num_states ** (2 / d)``, or if less, a tenth of
+        the variance within well-separated groups. For rounded data `variance` is large enough to
+        hold a state of tied values at about the `floor`. When simulating, 0, 5 and 1.
     strength : float
     floor : float or array, optional
-        The least variance that maximum likelihood may find. By default that of the data's rounding,
-        kept between 1e-8 of the variance within such groups and 1e-3 of the whole.
+        The least variance that maximum likelihood may find. For data rounded to steps of h it is
+        by default ``h ** 2 / (2 * pi)``, at which no value is more likely than certain. It is at
+        least 1e-8 of the variance within such groups.
     """
 
     covariance: str = "full"
@@ -69,7 +71,7 @@ class Gaussian(Emission):
         super().__post_init__()
         check_choice("covariance", self.covariance, _DIMS)
         settle(self, strength=positive("strength", self.strength).item())
-        for name in _PER_FEATURE:
+        for name in PER_FEATURE:
             if (value := getattr(self, name)) is None:
                 continue
             array, least = np.asarray(value), -np.inf if name == "centre" else 0
@@ -84,19 +86,65 @@ class Gaussian(Emission):
     def variables(self) -> dict[str, tuple[str, ...]]:
         return {"means": ("state", "feature"), "covariances": _DIMS[self.covariance]}
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether no prior is left open, as in a fit's own model."""
+        return all(getattr(self, name) is not None for name in PER_FEATURE)
+
+    @property
+    def has_given_prior(self) -> bool:
+        given = (self.centre, self.spread, self.variance) != (None,) * 3
+        is_of_a_fit = self.is_settled and self.features is not None
+        return (given or self.strength != Gaussian.strength) and not is_of_a_fit
+
     def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
+        from latentzoo.models.emissions.redundant import without_redundant  # it is a subclass
+
+        if values is None:
+            return self._with_scales(None, num_states)
+        if (reduced := without_redundant(self, values)) is not self:
+            return reduced.with_priors(values, num_states)  # type: ignore[return-value]
+        return self._with_scales(values, num_states)
+
+    def _with_scales(self, values: np.ndarray | None, num_states: int) -> Self:
+        if self.is_settled:
+            return self
         defaults: Any = 0, 5, 1, 1e-8
         if values is not None:
-            each = np.array([scales_of(column, num_states) for column in values.T])
-            centre, reach, variance, within, floor = each.T
+            is_pooled = self.covariance == "spherical" and values.shape[1] > 1
+            each = []
+            for j, column in enumerate(map(scales.seen_values, values.T)):
+                if self.floor is None and num_states > 1 and not is_pooled:
+                    scales.refuse_two_values(column, self.column_name(j))
+                each.append(scales.scales_of(column, num_states, self.column_name(j)))
+            centre, reach, variance, within, floor, ties = np.transpose(each)
+            if self._is_joint:
+                self._refuse_far_rows(values, reach > _MOST_JOINT_DEVIATIONS * np.sqrt(within))
+            floor = floor if self.floor is None else np.array(self.floor)
             share = 0.03 * variance / num_states ** (2 / len(centre))
-            defaults = centre, reach, np.minimum(share, 0.1 * within), floor
-        unset = (
-            pair
-            for pair in zip(_PER_FEATURE, defaults, strict=True)
-            if getattr(self, pair[0]) is None
-        )
-        return dataclasses.replace(self, **dict(unset))
+            # A state that held all the ties and nothing else would have about the floor's variance.
+            least = floor * (1 + ties / self.strength)
+            defaults = centre, reach, np.maximum(np.minimum(share, 0.1 * within), least), floor
+        pairs = zip(PER_FEATURE, defaults, strict=True)
+        return dataclasses.replace(self, **{k: v for k, v in pairs if getattr(self, k) is None})
+
+    def _refuse_far_rows(self, values: np.ndarray, has_far: np.ndarray) -> None:
+        """Values far out in two columns make covariance matrices that rounding leaves singular."""
+        if len(far := np.flatnonzero(has_far)) > 1:
+            one, other = map(self.column_name, far[:2])
+            extreme = values[np.nanargmax(abs(values[:, far[0]])), far[0]]
+            raise ValueError(
+                f"{one} and {other} hold values, such as {extreme:g}, millions of standard "
+                "deviations from the others. If they stand for missing values, replace them with "
+                "NaN; otherwise use covariance='diagonal'"
+            )
+
+    def for_sharing(self, values: np.ndarray) -> Self:
+        centre, spread = self._each["centre"], self._each["spread"].copy()
+        for j, column in enumerate(map(scales.seen_values, values.T)):
+            if len(column) and abs(abs(column - centre[j]).max() / spread[j] - 1) < 1e-9:
+                spread[j] = scales.coarse_reach(column) if np.ptp(column) else spread[j]
+        return dataclasses.replace(self, spread=spread)
 
     def for_checking(self, tiny: bool = False) -> Self:
         priors: Any = {"centre": 0, "spread": 1 if tiny else 4, "variance": 1, "strength": 10}
@@ -112,7 +160,7 @@ class Gaussian(Emission):
     @cached_property
     def _each(self) -> Arrays:
         """The options that have a number for each feature, or for each group of features."""
-        each = {name: np.full(len(self.features), getattr(self, name)) for name in _PER_FEATURE}
+        each = {name: np.full(len(self.features), getattr(self, name)) for name in PER_FEATURE}
         pooled = ("variance", "floor") if self.covariance == "spherical" else ()
         return each | {name: each[name].mean(keepdims=True) for name in pooled}
 
@@ -207,12 +255,12 @@ class Gaussian(Emission):
             scaled = self._matrices(params) / np.outer(spread, spread)
             precision = seen.number[:, :1, None] * np.linalg.inv(scaled)
             root = np.linalg.cholesky(precision + np.eye(len(spread)))
-            white = np.linalg.solve(root, precision @ offset[..., None]) + noise[..., None]
-            standard = np.linalg.solve(_transposed(root), white)[..., 0]
+            white = noise[..., None] - np.linalg.solve(root, offset[..., None])
+            shift = np.linalg.solve(_transposed(root), white)[..., 0]
         else:
             precision = seen.number * spread**2 / self._variances(params)
-            standard = (precision * offset + np.sqrt(1 + precision) * noise) / (1 + precision)
-        means = centre + spread * standard
+            shift = (np.sqrt(1 + precision) * noise - offset) / (1 + precision)
+        means = seen.mean + spread * shift  # from `centre`, an outlier would cost every digit
 
         number, scatter = self._pooled(seen, means)
         freedom, prior = self.strength + number, self.strength * self._each["variance"]
@@ -280,6 +328,10 @@ class Gaussian(Emission):
         name("covariances", covariances.reshape(tuple(shape)))
         return means, root
 
+    @property
+    def _declares_joint(self) -> bool:
+        return self._is_joint
+
     def to_numpyro(self, num_states: int, values: np.ndarray) -> Any:
         import jax.numpy as jnp
         import numpyro
@@ -292,7 +344,7 @@ class Gaussian(Emission):
             lambda site, freedom: numpyro.sample(site, dist.Gamma(freedom / 2, 0.5).to_event()),
             numpyro.deterministic,
         )
-        if self._is_joint:
+        if self._declares_joint:
             return dist.MultivariateNormal(means, scale_tril=root)
         return dist.Normal(means, root)
 
@@ -307,7 +359,9 @@ class Gaussian(Emission):
             lambda site, freedom: pm.Gamma(site, freedom / 2, 0.5),
             pm.Deterministic,
         )
-        return pm.MvNormal.dist(means, chol=root) if self._is_joint else pm.Normal.dist(means, root)
+        if self._declares_joint:
+            return pm.MvNormal.dist(means, chol=root)
+        return pm.Normal.dist(means, root)
 
     def sites(self, params: Arrays) -> Arrays:
         scale = np.sqrt(self.strength * self._each["variance"])
@@ -329,7 +383,8 @@ class Gaussian(Emission):
         if not (variances > 0).all():
             raise ValueError("covariances must hold positive variances")
         if self._is_joint:
-            correlations = value / np.sqrt(variances[..., None] * variances[..., None, :])
+            deviations = np.sqrt(variances)
+            correlations = value / (deviations[..., None] * deviations[..., None, :])
             symmetric = np.allclose(correlations, _transposed(correlations))
             if not symmetric or np.linalg.eigvalsh(correlations).min() <= 1e-14:
                 raise ValueError("covariances must be symmetric and positive definite")
@@ -340,14 +395,36 @@ class Gaussian(Emission):
         spreads = len(grouped) * size * (size + 1) // 2 if self._is_joint else grouped.size
         return params["means"].size + spreads
 
+    def _at_floor(self, params: Arrays) -> np.ndarray:
+        narrow = collapse.at_floor(self._variances(params), self._each["floor"])
+        if self._is_joint:
+            flat = collapse.flat_features(self._matrices(params), self._each["floor"])
+            narrow |= flat & ~narrow.any(axis=1, keepdims=True)
+        return narrow
+
+    def collapsed(self, params: Arrays, values: np.ndarray | None = None) -> np.ndarray:
+        narrow, variances = self._at_floor(params), self._variances(params)
+        if values is not None:  # a prior holds a collapsed variance up, though not by much
+            suspects = ~narrow & (variances < self._each["variance"])
+            narrow |= collapse.on_heaps(params["means"], variances, values, suspects)
+        return narrow
+
+    def uncollapsed(self, params: Arrays, states: np.ndarray) -> Arrays:
+        hosts = collapse.hosts(params["means"], self._variances(params), self._at_floor(params))
+        covariances = params["covariances"].copy()
+        for state, host in hosts.items():
+            covariances[state] += states[state] * params["covariances"][host] / 4
+        return {"covariances": covariances}
+
     def signature(self, params: Arrays) -> np.ndarray:
         variances = self._variances(params)
-        unit = np.sqrt(30 * self._each["variance"])  # by default, about a state's share of the data
+        # By default, this is about a state's share of the data.
+        unit = np.minimum(np.sqrt(30 * self._each["variance"]), 2 * self._each["spread"])
         parts = [(params["means"] - self._each["centre"]) / unit, np.log(variances / unit**2) / 4]
         if self._is_joint and self.covariance == "full":
             rows, columns = np.tril_indices(len(unit), -1)
-            products = variances[..., rows] * variances[..., columns]
-            parts.append(params["covariances"][..., rows, columns] / np.sqrt(4 * products))
+            products = np.sqrt(variances[..., rows]) * np.sqrt(variances[..., columns])
+            parts.append(params["covariances"][..., rows, columns] / (2 * products))
         return np.concatenate(parts, axis=-1)
 
     def affinity(self, one: Arrays, other: Arrays) -> np.ndarray:

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from latentzoo.inference.abandon import raise_if_abandoned
+
 _LOG_2PI = np.log(2 * np.pi)
 _CHUNK_NUMBERS, _CHUNK_ROWS = 2**16, 2**13
 _MOST_CANCELLED = 1e4  # a squared distance in standard deviations; it leaves 12 digits
@@ -48,6 +50,7 @@ def _patterns(values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     order = np.lexsort(np.packbits(seen, axis=1).T)
     changes = np.flatnonzero((seen[order[1:]] != seen[order[:-1]]).any(axis=1)) + 1
     for rows in np.split(order, changes):
+        raise_if_abandoned()  # scattered gaps can make thousands of patterns
         yield rows, seen[rows[0]]
 
 

@@ -11,11 +11,35 @@ from latentzoo.inference.protocols import Arrays
 from latentzoo.models.emissions.base import Emission
 from latentzoo.models.priors import Gamma
 
+_LARGEST_COUNT = 1e10  # SciPy's quantiles fail not far above it
+_LARGE_RATE = 1e6  # above it, the usual form of the log probability is out by over 1e-9
+
 
 def _totals(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each state's weighted sum of each feature, and its weighted number of them."""
     seen = ~np.isnan(values)
     return weights @ np.where(seen, values, 0.0), weights @ seen.astype(float)
+
+
+def _covering(largest: float) -> Gamma:
+    """Return the exponential whose mean is the next power of two, which hides the count itself."""
+    return Gamma(1, 0.5 ** max(1, int(largest)).bit_length())
+
+
+def _large_log_density(rates: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return (state, row) log-likelihoods, in a form whose large terms cancel exactly."""
+    logs = np.zeros((len(rates), len(values)))
+    for rate, column in zip(rates.T, values.T, strict=True):
+        counts = np.maximum(column, 1.0)
+        excess = rate[:, None] - counts
+        with np.errstate(divide="ignore"):  # a rate of zero rules out a positive count
+            ratios = np.log(rate[:, None] / counts)
+            ratios = np.where(abs(ratios) < 0.5, np.log1p(excess / counts), ratios)
+        stirling = -0.5 * np.log(2 * np.pi * counts) - 1 / (12 * counts)
+        peak = np.where(counts > 1e3, stirling, counts * (np.log(counts) - 1) - gammaln(counts + 1))
+        own = np.where(column == 0, -rate[:, None], counts * ratios - excess + peak)
+        logs += np.where(np.isnan(column), 0, own)
+    return logs
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,7 +49,8 @@ class Poisson(Emission):
     Parameters
     ----------
     prior : Gamma, optional
-        By default exponential, with the largest count as its mean; or 20 when simulating.
+        By default exponential, whose mean is the first power of two above the largest count; or 20
+        when simulating.
     """
 
     prior: Any = None
@@ -42,8 +67,25 @@ class Poisson(Emission):
         return {"rates": ("state", "feature")}
 
     def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
-        largest = 20 if values is None else max(1.0, float(np.nanmax(values)))
-        return dataclasses.replace(self, prior=self.prior or Gamma(1, 1 / largest))
+        if values is None:
+            return dataclasses.replace(self, prior=self.prior or Gamma(1, 1 / 20))
+        if (largest := float(np.nanmax(values))) > _LARGEST_COUNT:
+            name = self.column_name(int((values == largest).any(axis=0).argmax()))
+            raise ValueError(
+                f"{name} holds {largest:g}, but Poisson counts can be at most {_LARGEST_COUNT:g}. "
+                "If it stands for a missing value, replace it with NaN; otherwise use "
+                "emission='gaussian'"
+            )
+        return dataclasses.replace(self, prior=self.prior or _covering(largest))
+
+    @property
+    def has_given_prior(self) -> bool:
+        return self.prior is not None and self.features is None  # a fit's own model has features
+
+    def for_sharing(self, values: np.ndarray) -> Self:
+        largest = float(np.nanmax(values))
+        tells = abs(self.prior.rate * largest - 1) < 1e-9
+        return dataclasses.replace(self, prior=_covering(largest)) if tells else self
 
     def for_checking(self, tiny: bool = False) -> Self:
         return type(self)(prior=Gamma(2, 2 if tiny else 0.2), features=2)
@@ -54,6 +96,8 @@ class Poisson(Emission):
         return stats.poisson(params["rates"])
 
     def log_density(self, params: Arrays, values: np.ndarray) -> np.ndarray:
+        if params["rates"].max() > _LARGE_RATE:
+            return _large_log_density(params["rates"], values)
         rates, seen = params["rates"], ~np.isnan(values.T)
         counts, silent = np.where(seen, values.T, 0.0), rates == 0
         logs = np.log(rates + silent) @ counts - rates @ seen - gammaln(counts + 1).sum(axis=0)

@@ -40,6 +40,10 @@ class Symbolic(Emission):
     def with_priors(self, values: np.ndarray | None, num_states: int) -> Self:
         return dataclasses.replace(self, concentration=self.concentration or 1.0)
 
+    @property
+    def has_given_prior(self) -> bool:
+        return self.concentration not in (None, 1)
+
     @abstractmethod
     def counts(
         self, values: np.ndarray, weights: np.ndarray, params: Arrays | None, rng: Any = None
@@ -142,6 +146,11 @@ class Categorical(Symbolic):
             self, concentration=1 / len(self.symbols) if sparse else self.concentration or 1.0
         )
 
+    @property
+    def has_given_prior(self) -> bool:
+        is_of_a_tagger = self.open and self.concentration == 1 / len(self.symbols or "1")
+        return super().has_given_prior and not is_of_a_tagger
+
     def without_unknown(self, data: Sequences) -> Sequences:
         if not self.open:
             return data
@@ -174,6 +183,9 @@ class Categorical(Symbolic):
         probs = params["symbol_probs"].T
         sums = np.array([probs.cumsum(axis=0), probs[::-1].cumsum(axis=0)[::-1]]) - probs / 2
         return sums[:, values[:, 0].astype(np.intp), :, None]
+
+    def mass(self, params: Arrays, values: np.ndarray) -> np.ndarray:
+        return params["symbol_probs"].T[values[:, 0].astype(np.intp), :, None]
 
     def guess(self, values: np.ndarray, num_states: int, rng: np.random.Generator) -> np.ndarray:
         shares = rng.dirichlet(np.ones(num_states), len(self.symbols))
@@ -263,12 +275,10 @@ class Multinomial(Symbolic):
         return rng.multinomial(_totals(like)[:, 0], _among_seen(probs, like))
 
     def tails(self, params: Arrays, values: np.ndarray) -> np.ndarray:
-        from scipy import stats  # slow to import
+        return split_tails(_binomials(params, values), values[:, None, :], discrete=True)
 
-        law = stats.binom(
-            _totals(values)[:, None], _among_seen(params["symbol_probs"], values[:, None])
-        )
-        return split_tails(law, values[:, None, :], discrete=True)
+    def mass(self, params: Arrays, values: np.ndarray) -> np.ndarray:
+        return _binomials(params, values).pmf(values[:, None, :].astype(float))
 
     def guess(self, values: np.ndarray, num_states: int, rng: np.random.Generator) -> np.ndarray:
         shares = values / np.maximum(_totals(values), 1)
@@ -289,6 +299,14 @@ class Multinomial(Symbolic):
 @functools.lru_cache(4)
 def _prior(num_states: int, num_symbols: int, concentration: float) -> Simplex:
     return Simplex("symbol_probs", np.full((num_states, num_symbols), concentration))
+
+
+def _binomials(params: Arrays, values: np.ndarray) -> Any:
+    """Return the (row, state, symbol) distribution of each count, given its row's total."""
+    from scipy import stats  # slow to import
+
+    shares = _among_seen(params["symbol_probs"], values[:, None])
+    return stats.binom(_totals(values)[:, None], shares)
 
 
 def _among_seen(probs: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """EM for a model of hidden states, and the starting points that every engine uses."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,19 @@ from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Counts
 from latentzoo.inference.protocols import Arrays
 from latentzoo.models.emissions import Emission
+from latentzoo.models.emissions.clusters import ordinary_range
 from latentzoo.models.states.dynamics import Dynamics
 from latentzoo.models.states.observations import Observations
 
 _SAMPLE = 2048  # steps that a start is guessed from, and 32 more for each state
+_MAJOR = 0.25  # a value with this share of the data, such as a dry day's zero, is a state indeed
 _BRIEF_CELLS = 2**14  # with fewer, an iteration is mostly Python
 
 
 class BaumWelch:
     """The E-step is forward-backward; the dynamics and the emission each take their own M-step."""
+
+    ignores_prior = False  # whether the caller chose a prior, but asked for maximum likelihood
 
     def __init__(
         self, dynamics: Dynamics, observations: Observations, map: bool, init: Arrays | None
@@ -68,9 +73,19 @@ class BaumWelch:
             weights[:, labelled] = weights[np.unique(data.known[labelled])] = 0
             weights[data.known[labelled], labelled] = 1
         # A little of everything, so that no state starts with no spread or an impossible value.
-        everything = np.bincount(data.rows_of(seen), minlength=data.steps.num_rows) / len(seen)
         blur = (0.2 if by_time else 0.002) * weights.sum(axis=1, keepdims=True) + 0.01
-        return weights + blur * everything
+        return weights + blur * self._everything
+
+    @cached_property
+    def _everything(self) -> np.ndarray:
+        """Each row's share of the data, without outliers that would make every state alike."""
+        data = self._data
+        seen = data.seen_steps()
+        if not self._emission.discrete:
+            low, high = ordinary_range(data.each[seen[:: -(-len(seen) // _SAMPLE)]])
+            ordinary = seen[~((data.each < low) | (data.each > high)).any(axis=1)[seen]]
+            seen = ordinary if len(ordinary) else seen
+        return np.bincount(data.rows_of(seen), minlength=data.steps.num_rows) / len(seen)
 
     def _fitting_order(self, params: Arrays, rng: np.random.Generator) -> np.ndarray:
         """Assign guessed emissions to states so that the data move the way the zeros allow."""
@@ -108,6 +123,17 @@ class BaumWelch:
         links, table = self._dynamics.links(params), self._data.table(params)
         return self._data.steps.log_likelihood(links, table) + self._log_prior(params)
 
+    def discount(self, params: Arrays, height: float) -> float:
+        """Return the objective without what it owes to states that have collapsed inside others.
+
+        Ties or chance let such a state outbid any sound solution, so it is judged as if wide.
+        """
+        if not self._emission.collapsed(params).any():
+            return height
+        held = self._data.without_gaps(self.expect(params)[1].weights).sum(axis=1)
+        wider = self._emission.uncollapsed(params, held < _MAJOR * self.num_observations)
+        return min(height, self.objective(params | wider))
+
     def maximise(self, params: Arrays, counts: Any) -> Arrays:
         """Return parameters whose objective is no lower."""
         weights = self._data.without_gaps(counts.weights)
@@ -133,5 +159,5 @@ def settled_start(
         return climber.start(rng, 0)
     gain, tries = 1e-6 * climber.num_observations, 6 if climber.has_local_optima else 1
     runs = [climb.advance(climber, climb.begin(climber, rng, n), 20, gain) for n in range(tries)]
-    best = max(runs, key=lambda run: run.history[-1]).params
+    best = max(runs, key=lambda run: climb.standing(climber, run)).params
     return climb.advance(climber, climb.Run(best, [], best), 100, gain).params

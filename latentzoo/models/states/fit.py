@@ -1,8 +1,8 @@
 """The verbs that fitted HMMs and mixtures share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from latentzoo.inference.protocols import Arrays
 from latentzoo.inference.relabel import reorder
 from latentzoo.models.base import Simulation, resolve_seed
 from latentzoo.models.series_fit import SeriesFit, observations
+from latentzoo.models.states import cautions, disclosure
 from latentzoo.models.states.endings import Endings
 from latentzoo.models.states.observations import Observations
 from latentzoo.models.states.replicas import prior_path
@@ -37,6 +38,8 @@ class StateFit(SeriesFit):
     Verbs take data as ``fit`` does, and use the training data if given none. Those of a Bayesian
     fit average over at most `max_draws` evenly spaced draws.
     """
+
+    _units: ClassVar[tuple[str, ...]] = ("observation", "feature")
 
     def _point(self, shown: Arrays) -> Point:
         params = self.model.shapes.inner(shown)
@@ -93,6 +96,24 @@ class StateFit(SeriesFit):
     def _summarise(self) -> Arrays:
         return super()._summarise() | ({} if self._emitted is None else {"emitted": self._emitted})
 
+    def without_data(self) -> Self:
+        """Return the fit for sharing, or raise a ValueError if a state gives observations away."""
+        if not (self.has_data and self.data.num_steps):
+            return super().without_data()
+        model = disclosure.shareable(self.model, self.model.observe(self.data), *self._summary)
+        return super().without_data()._with_model(model)
+
+    @cached_property
+    def collapsed(self) -> pd.DataFrame:
+        """The states that have shrunk on to one value, with that ``feature`` and ``value``."""
+        return cautions.collapsed_states(self, self._summary.params)
+
+    def _criteria_caution(self) -> str:
+        return cautions.about_collapse(self)
+
+    def _note(self) -> str:
+        return cautions.note(self)
+
     @cached_property
     def _state_names(self) -> pd.Index:
         return self.model.coords()[self.model.label].rename(self.model.label)
@@ -146,6 +167,28 @@ class StateFit(SeriesFit):
 
     # ArviZ
 
+    def to_arviz(
+        self,
+        var_names: str | Sequence[str] | None = None,
+        *,
+        log_likelihood: bool | str = False,
+        posterior_predictive: bool = False,
+        max_draws: int | None = None,
+    ) -> Any:
+        """Return aligned draws as ArviZ takes them; see `Fit.to_arviz`.
+
+        ``log_likelihood="observation"`` scores whole rows, and ``"feature"`` each of their values
+        given all the others. True is the first, or with `posterior_predictive` the second, so that
+        the groups have one shape, as ``az.loo_pit`` needs.
+        """
+        unit = "feature" if log_likelihood is True and posterior_predictive else log_likelihood
+        return super().to_arviz(
+            var_names,
+            log_likelihood=unit,
+            posterior_predictive=posterior_predictive,
+            max_draws=max_draws,
+        )
+
     @property
     def _step_dim(self) -> str:
         return "time" if self.model.dynamics.linked else "row"
@@ -175,6 +218,8 @@ class StateFit(SeriesFit):
     def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         seen = self.model.observe(self.data)
         steps, everything = seen.steps, slice(seen.steps.num_rows)
+        width = seen.each.shape[1]
+        masked = [seen.without(j) for j in range(width)] if unit == "feature" and width > 1 else []
 
         def whole(point: Point) -> np.ndarray:
             return steps.log_likelihoods(point.links, seen.table(point.params))
@@ -183,7 +228,11 @@ class StateFit(SeriesFit):
             weights = steps.marginals(point.links, seen.table(point.params), "others").T
             weights = weights + seen.ruled_out(slice(None))
             own = seen.evidence(point.params, everything)[:, seen.rows_of(np.arange(steps.count))]
-            return logsumexp(weights + own, axis=0) - logsumexp(weights, axis=0)
+            joint = logsumexp(weights + own, axis=0)
+            if not masked:
+                return joint - logsumexp(weights, axis=0)
+            rests = (weights + rest.evidence(point.params, everything) for rest in masked)
+            return np.column_stack([joint - logsumexp(rest, axis=0) for rest in rests])
 
         if unit != "sequence":
             return self._by_step(self._gathered(draws, given_the_others), draws)

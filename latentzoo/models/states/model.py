@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from latentzoo.data import Sequences
-from latentzoo.data.checks import check_choice
+from latentzoo.data.checks import check_choice, settle
 from latentzoo.data.columns import Symbols, as_symbols, encode
 from latentzoo.inference.chains import row
 from latentzoo.inference.engines import EM, NUTS, VI, Direct, Engine, Gibbs
@@ -45,6 +45,7 @@ class StateModel(Model[FitType]):
     emission: Emission
     states: Symbols | None  # their names
     anchored: tuple[int, ...]  # those that known states or named starting values tell apart
+    _has_emission_prior = False  # one that the caller chose, before `prepare` filled in the rest
 
     @property
     @abstractmethod
@@ -55,6 +56,10 @@ class StateModel(Model[FitType]):
     @abstractmethod
     def dynamics(self) -> Dynamics:
         """How the states follow one another."""
+
+    def expected_states(self, values: np.ndarray) -> int:
+        """Return the number of states that default priors share the data's spread among."""
+        return self.size
 
     def __repr__(self) -> str:
         return brief_repr(self)
@@ -179,7 +184,9 @@ class StateModel(Model[FitType]):
         anchored = (
             range(self.size) if named else () if known is None else np.unique(known[known >= 0])
         )
-        model = model._replace(emission=emission.with_priors(values, self.size), anchored=anchored)
+        emission = emission.with_priors(values, self.expected_states(values))
+        model = model._replace(emission=emission, anchored=anchored)
+        settle(model, _has_emission_prior=self.emission.has_given_prior)
         if init is not None:
             init = starts.checked(model, init, whole=False)
             if model.states is not None and not named:  # the known states have just named them
@@ -236,9 +243,13 @@ class StateModel(Model[FitType]):
         declared = defines("to_numpyro") or defines("to_pymc")
         return (Gibbs,) * (not defines("draw")) + (NUTS, VI) * (not declared)
 
+    @property
+    def _has_given_prior(self) -> bool:
+        return self._has_emission_prior or not all(p.is_flat for p in self.dynamics.priors)
+
     def default_engine(self, data: Sequences) -> Engine:
-        """Return `EM`, or if the dynamics have a prior that is not flat, an engine that uses it."""
-        if all(prior.is_flat for prior in self.dynamics.priors):
+        """Return `EM`, or if the caller has chosen a prior, an engine that uses it."""
+        if not self._has_given_prior:
             return EM()
         if has_mode(self.dynamics, self.emission):
             return EM(map=True)
@@ -257,7 +268,9 @@ class StateModel(Model[FitType]):
 
     def climber(self, data: Sequences, map: bool, init: Arrays | None) -> BaumWelch:
         """Build the EM steps."""
-        return BaumWelch(self.dynamics, self.observe(data), map, init)
+        steps = BaumWelch(self.dynamics, self.observe(data), map, init)
+        steps.ignores_prior = self._has_given_prior and not map
+        return steps
 
     def gibbs_sampler(self, data: Sequences, method: str | None, init: Arrays | None) -> Sampler:
         """Build the blocked sampler."""

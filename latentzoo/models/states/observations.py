@@ -57,6 +57,11 @@ class Observations:
             rows[gaps] = count
         self.steps = steps_for(offsets, num_states, rows, count + 1)
 
+    @property
+    def modelled(self) -> np.ndarray:
+        """The columns of `each` that the declarations observe."""
+        return self.emission.modelled(self.each)
+
     def evidence(self, params: Arrays, span: slice) -> np.ndarray:
         """Return the (state, row) log-likelihoods of some rows, whatever their known states."""
         logs = self.emission.log_density(params, self.values[span])
@@ -73,6 +78,11 @@ class Observations:
         return Observations(
             self.emission, self.each, self.steps.offsets, len(extra), self.known, extra
         )
+
+    def without(self, feature: int) -> "Observations":
+        """Return the same data, with gaps in place of one feature."""
+        each = np.where(np.arange(self.each.shape[1]) == feature, np.nan, self.each)
+        return Observations(self.emission, each, self.steps.offsets, self.steps.num_states)
 
     def ruled_out(self, span: slice) -> np.ndarray:
         """Return the (state, step) log weights that hold steps to their known states."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -9,7 +10,7 @@ from pymc.distributions.distribution import _support_point, support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import _logprob
 from pymc.util import check_dist_not_registered
-from pytensor.raise_op import Assert
+from pytensor.raise_op import Assert, CheckAndRaise
 
 from latentzoo.models.states import weights
 from latentzoo.models.states.pymc_ops import LogLikelihood, SampleStates
@@ -43,6 +44,9 @@ class HiddenMarkov(pm.Distribution):
         The probability of ending in each state. Samples are then given their lengths.
     states : array, shape (step,), optional
         Known states, with -1 where unknown. The density is then joint with them.
+    validate_args : bool
+        Whether to check that the probabilities sum to 1: at once if they are constants, and
+        otherwise whenever they are computed.
 
     Examples
     --------
@@ -88,6 +92,7 @@ class HiddenMarkov(pm.Distribution):
         states: Any = None,
         shape: Any = None,
         has_gaps: bool = False,
+        validate_args: bool = True,
     ) -> Any:
         """Return the unnamed distribution. Independent features need `shape`, (step, feature)."""
         if not hasattr(getattr(getattr(emission, "owner", None), "op", None), "ndim_supp"):
@@ -107,13 +112,16 @@ class HiddenMarkov(pm.Distribution):
         if shape and shape[0] != steps.count:
             raise ValueError(f"the lengths add up to {steps.count}, but there are {shape[0]} steps")
         weights.check_shapes(steps, *(None if x is None else x.type.shape for x in given))
-        links, bias = weights.links_and_bias(pt, steps, given, states)
+        if validate_args:
+            given[0] = _checked_start(steps, (initial, transition, stop), given)
+        links, bias = weights.links_and_bias(pt, steps, given, weights.known_bias(steps, states))
 
         features = [] if emission.owner.op.ndim_supp else shape[1:]
-        if features and emission.ndim < 2:
+        if features and (emission.ndim < 2 or emission.type.shape[-2] not in (None, 1, size)):
             raise ValueError(
                 f"for values of shape {tuple(shape)}, emission must have shape (state, feature); "
-                "for one feature, pass a vector of values"
+                "for one feature, pass a vector of values, with several subjects' series end to "
+                "end and a list of their lengths"
             )
         inputs = [
             change_dist_size(emission, (steps.count, size, *features)),
@@ -133,6 +141,17 @@ class HiddenMarkov(pm.Distribution):
         op = HiddenMarkovRV(inner, [drawn], extended_signature=signature)
         op.likelihood = LogLikelihood(steps, linked)
         return op(*inputs)
+
+
+def _checked_start(steps: Any, arguments: Any, tensors: Any) -> Any:
+    """Return `initial`, with a check on all the probabilities unless that can be made now."""
+    if any(isinstance(x, pt.Variable) for x in jax.tree.leaves(arguments)):
+        proper = ~weights.are_improper(pt, steps, *tensors)
+        return CheckAndRaise(ValueError, weights.NOT_PROBABILITIES)(tensors[0], proper)
+    arrays = (None if x is None else np.asarray(x, float) for x in arguments)
+    if weights.are_improper(np, steps, *arrays):
+        raise ValueError(weights.NOT_PROBABILITIES)
+    return tensors[0]
 
 
 def _as_int(size: Any) -> int:
@@ -185,6 +204,9 @@ def _log_density(
     op: Any, values: Any, law: Any, seed: Any, bias: Any, *links: Any, **_: Any
 ) -> Any:
     (value,) = values
+    if value.ndim >= law.ndim:  # a batch of values; `law` has the states for its extra dimension
+        each = (value[i] for i in range(value.type.shape[0] or _as_int(value.shape[0])))
+        return pt.stack([_log_density(op, [one], law, seed, bias, *links) for one in each])
     op.likelihood.compile_now(links)
     if not isinstance(value, pt.TensorConstant):
         fixed = Assert("a HiddenMarkov's lengths are fixed when it is made; make a new model")

@@ -27,7 +27,7 @@ class SequenceFit(StateFit):
     index, or a list of those. `y` holds any known states, as for ``fit``.
     """
 
-    _units: ClassVar[tuple[str, ...]] = ("observation", "sequence")
+    _units: ClassVar[tuple[str, ...]] = ("observation", "feature", "sequence")
 
     def decode(self, data: Any = None, *, y: Any = None) -> Any:
         """Return the most probable path of states (Viterbi) under `params`."""
@@ -123,26 +123,41 @@ class SequenceFit(StateFit):
         )
 
     def residuals(
-        self, data: Any = None, *, given: str = "past", max_draws: int = MAX_DRAWS
+        self,
+        data: Any = None,
+        *,
+        given: str = "past",
+        seed: int | None = 0,
+        max_draws: int = MAX_DRAWS,
     ) -> Any:
         """Return normal pseudo-residuals (Zucchini, MacDonald and Langrock, 2016, chapter 6).
 
-        Each is the normal quantile of a value's place in its predictive distribution, taking the
-        middle of the jump if that is discrete. Gaps give NaN.
+        Each is the normal quantile of a value's place in its predictive distribution. If that is
+        discrete, the place is uniform within the value's jump (Dunn and Smyth, 1996), so a right
+        model's residuals are standard normal even for small counts. Gaps give NaN.
 
         Parameters
         ----------
         given : {"past", "others"}
             What each step is predicted from. Given the past, a right model's residuals are also
             independent. Given all the others, outliers stand out more.
+        seed : int or None
+            For the places within jumps. None takes the middle of each, which varies too little.
         """
         check_choice("given", given, ("past", "others"))
         (data, seen), points = self._observe(data), self._points(max_draws, by_state=False)
         rows, tails = seen.rows_of(np.arange(data.num_steps)), 0
+        shifts = None
+        if self.model.emission.discrete and seed is not None:
+            # A stream of its own, or it would repeat the one that simulated data with this seed.
+            rng = np.random.default_rng(whole_number("seed", seed, least=0)).spawn(1)[0]
+            shifts = np.multiply.outer([1, -1], rng.random(seen.each.shape) - 0.5)[:, :, None]
         for params, links in points:
             want = "predicted" if given == "past" else "others"
             weights = softmax(seen.steps.marginals(links, seen.table(params), want), axis=1)
             each = self.model.emission.tails(params, seen.values)[:, rows]
+            if shifts is not None:
+                each = each + shifts * self.model.emission.mass(params, seen.values)[rows]
             tails = tails + np.einsum("tk,stkf->stf", weights, each) / len(points)
         below, above = np.maximum(tails, 1e-300)
         scores = np.where(below < above, ndtri(below), -ndtri(above))

@@ -7,8 +7,12 @@ import numpy as np
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Steps
 from latentzoo.inference.kernels.tables import ruled_out
+from latentzoo.models.simplex import ROUNDING
 
 HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
+NOT_PROBABILITIES = (
+    "initial, and each row of transition with its stop, must be probabilities that sum to 1"
+)
 
 
 def steps_of(lengths: Any, num_states: int) -> Steps:
@@ -40,24 +44,43 @@ def check_shapes(steps: Steps, initial: Any, transition: Any, stop: Any) -> None
             )
 
 
+def are_improper(xp: Any, steps: Steps, initial: Any, transition: Any, stop: Any) -> Any:
+    """Tell whether any of the rows is not a probability distribution. None is passed over."""
+    wrong = xp.zeros(()) > 0
+    if initial is not None:
+        wrong |= (initial < 0).any() | (abs(initial.sum(axis=-1) - 1) > ROUNDING).any()
+    if transition is not None:
+        ends = xp.zeros(()) if stop is None else stop
+        rows = (transition < 0).any(axis=-1) | (ends < 0)
+        rows |= abs(transition.sum(axis=-1) + ends - 1) > ROUNDING
+        if transition.ndim == 3:  # nothing leads out of a sequence's last step
+            rows &= (steps.edges[1:] == 0)[:, None]
+        wrong |= rows.any()
+    return wrong
+
+
 def _log(xp: Any, probabilities: Any) -> Any:
     """Return logs whose gradient is zero, not NaN, at a structural zero."""
     zero = (probabilities <= 0) & (probabilities >= 0)  # in PyTensor, == is not elementwise
     return xp.where(zero, -np.inf, xp.log(xp.where(zero, 1.0, probabilities)))
 
 
-def links_and_bias(xp: Any, steps: Steps, given: Any, states: Any) -> tuple[Links, Any]:
+def known_bias(steps: Steps, states: Any) -> np.ndarray:
+    """Check any known states, and return what they add to the table."""
+    if states is None:
+        return np.zeros((1, 1))
+    states, size = np.asarray(states), steps.num_states
+    if states.shape != (steps.count,) or not np.isin(states, np.arange(-1, size)).all():
+        raise ValueError(f"states must hold a number from -1 to {size - 1} for each step")
+    return ruled_out(states, size)
+
+
+def links_and_bias(xp: Any, steps: Steps, given: Any, bias: Any) -> tuple[Links, Any]:
     """Take initial, transition and stop probabilities to logs.
 
-    Also returns what known states, and a start for each sequence, add to the table.
+    Also returns `bias`, with what a start for each sequence adds to the table.
     """
-    initial, transition, stop = given
-    size, bias = steps.num_states, np.zeros((1, 1))
-    if states is not None:
-        states = np.asarray(states)
-        if states.shape != (steps.count,) or not np.isin(states, np.arange(-1, size)).all():
-            raise ValueError(f"states must hold a number from -1 to {size - 1} for each step")
-        bias = ruled_out(states, size)
+    (initial, transition, stop), size = given, steps.num_states
     first = _log(xp, initial)
     if initial.ndim == 2:
         owner = np.repeat(np.arange(len(steps.offsets) - 1), np.diff(steps.offsets))

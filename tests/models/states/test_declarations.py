@@ -172,3 +172,86 @@ def test_awkward_emissions_and_values():
             latentzoo.pymc.HiddenMarkov("x", *chain, pm.Normal.dist(both), observed=np.ones((5, 2)))
         with pytest.raises(ValueError, match="whole numbers"):
             latentzoo.pymc.HiddenMarkov("x", *chain, pm.Poisson.dist(both), observed=[2.7])
+
+
+@pytest.mark.parametrize("covariance", ["full", "diagonal"])
+def test_the_log_densities_match_with_a_constant_column(covariance):
+    data = np.insert(np.random.default_rng(0).normal(size=(12, 2)), 1, 9.81, axis=1)
+    likelihoods, joints = both_densities(lz.HMM(2, lz.Gaussian(covariance=covariance)), data)
+    np.testing.assert_allclose(likelihoods, likelihoods[0], rtol=1e-9)
+    np.testing.assert_allclose(*joints, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("initial", "transition", "stop"),
+    [
+        ([0.5, 0.5], [[2.0, 1], [1, 2]], None),
+        ([1.0, 1], [[0.5, 0.5]] * 2, None),
+        ([0.5, 0.5], [[1.5, -0.5], [0.5, 0.5]], None),
+        ([0.5, 0.5], [[0.9, 0.2], [0.1, 0.8]], None),
+        ([0.5, 0.5], [[0.5, 0.5]] * 2, [0.1, 0.1]),
+    ],
+    ids=["rows of 3", "start", "negative", "transposed", "stop"],
+)
+def test_probabilities_must_sum_to_one(initial, transition, stop):
+    means, data = np.array([0.0, 3]), np.zeros(3)
+
+    def in_numpyro(rows):
+        chain = latentzoo.numpyro.HiddenMarkov(initial, rows, dist.Normal(means), 3, stop=stop)
+        return chain.log_prob(data)
+
+    def in_pymc(rows):
+        return latentzoo.pymc.HiddenMarkov.dist(initial, rows, pm.Normal.dist(means), 3, stop=stop)
+
+    for declare in (in_numpyro, in_pymc, lambda rows: jax.jit(lambda: in_numpyro(rows))()):
+        with pytest.raises(ValueError, match="sum to 1"):
+            declare(transition)
+    assert np.isnan(jax.jit(in_numpyro)(np.array(transition)))
+    rows = pt.tensor(shape=(2, 2))
+    with pytest.raises(ValueError, match="sum to 1"):
+        pm.logp(in_pymc(rows), data).eval({rows: transition}, mode="FAST_COMPILE")
+
+
+@pytest.mark.parametrize(
+    ("subjects", "varying"),
+    [(5, ""), (5, "means"), (5, "transition"), (5, "initial transition means"), (3, "means")],
+)
+def test_a_plate_gives_each_subject_its_own_density(subjects, varying):
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(subjects, 5))
+    each = {
+        "initial": rng.dirichlet([1, 1], subjects),
+        "transition": rng.dirichlet([1, 1], (subjects, 2)),
+        "means": rng.normal(size=(subjects, 2)),
+    }
+    own = [{k: v[i * (k in varying)] for k, v in each.items()} for i in range(subjects)]
+    exact = [
+        lz.HMM(2).with_params(**p, covariances=1).score(x) for p, x in zip(own, data, strict=True)
+    ]
+    initial, transition, means = (v if k in varying else v[0] for k, v in each.items())
+    with numpyro.handlers.trace() as trace, numpyro.plate("subjects", subjects):
+        chain = latentzoo.numpyro.HiddenMarkov(initial, transition, dist.Normal(means), 5)
+        numpyro.sample("values", chain, obs=data)
+    assert trace["values"]["fn"].log_prob(data).tolist() == pytest.approx(exact, rel=1e-5)
+    if not varying:
+        chain = latentzoo.pymc.HiddenMarkov.dist(initial, transition, pm.Normal.dist(means), 5)
+        assert pm.logp(chain, data).eval(mode="FAST_COMPILE") == pytest.approx(exact)
+    elif varying == "means":
+        law = pm.Normal.dist(means)
+        with pm.Model(), pytest.raises(ValueError, match="end to end"):
+            latentzoo.pymc.HiddenMarkov("values", initial, transition, law, observed=data)
+
+
+def test_a_plate_samples_by_subject_or_by_step():
+    levels, chain = 100.0 * np.arange(5), ([0.5, 0.5], [[0.5, 0.5]] * 2)
+    means = levels[:, None] + np.array([0, 1])
+    for given, expected in ((means, levels[:, None]), (means[None], levels)):
+        with numpyro.handlers.seed(rng_seed=0), numpyro.plate("subjects", 5):
+            drawn = numpyro.sample(
+                "x", latentzoo.numpyro.HiddenMarkov(*chain, dist.Normal(given), 5)
+            )
+        assert drawn.shape == (5, 5)
+        assert abs(drawn - expected).max() < 10
+    one_short = latentzoo.numpyro.HiddenMarkov(*chain, dist.Normal(means[:4]), 5)
+    with pytest.raises(ValueError, match="by step need 5 rows"):
+        one_short.log_prob(levels)

@@ -159,7 +159,7 @@ def test_residuals_are_standard_normal_under_the_model():
     assert 25 < KNOWN.residuals([0, 30, 0], given="others")[1] < 30
 
     grid = np.exp([COUNTS.score([2, n, 8]) - COUNTS.score([2, None, 8]) for n in range(6)])
-    found = COUNTS.residuals([2, 5, 8, None], given="others")
+    found = COUNTS.residuals([2, 5, 8, None], given="others", seed=None)
     assert stats.norm.cdf(found[1]) == pytest.approx(grid.sum() - grid[5] / 2)
     assert np.isnan(found[3])
 
@@ -327,3 +327,20 @@ def test_float32_counts_are_scored_in_float64():
 def test_one_state_decodes():
     known = lz.HMM(1, "poisson").with_params(initial=[1], transition=[[1]], rates=[2])
     assert known.decode([1, 5, 0]).tolist() == [0, 0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # inside ArviZ
+@pytest.mark.parametrize("model", [lz.GaussianMixture(2), lz.HMM(2)], ids=repr)
+def test_the_groups_of_several_features_line_up(model):
+    data = np.column_stack([SERIES[:40], SERIES[:40] + SERIES[40:80]])
+    fit, az = model.fit(data, lz.Gibbs(draws=50, warmup=10, chains=2), seed=0), arviz()
+    result = fit.to_arviz(log_likelihood=True, posterior_predictive=True)
+    without, point = data.copy(), next(each_draw(fit))
+    without[7, 1] = np.nan
+    exact = point.score(data) - point.score(without)
+    assert result.log_likelihood["observations"][0, 0, 7, 1] == pytest.approx(exact)
+    is_old = az.__version__.startswith("0.")
+    places = az.loo_pit(result, y="observations") if is_old else az.loo_pit(result)["observations"]
+    assert places.shape == (40, 2)
+    assert abs(places.mean() - 0.5) < 4 / np.sqrt(12 * 40)
+    assert fit.to_arviz(log_likelihood=True).log_likelihood["observations"].shape == (2, 50, 40)
