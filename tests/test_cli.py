@@ -299,3 +299,10 @@ def test_categories_stay_text_and_a_stray_cell_is_refused(run, tmp_path):
     assert pd.read_csv(io.StringIO(run("predict", saved, new)[1]))["label"].tolist() == list("bac")
     path.write_text("x,label\n1.5,a\n2.5,b\n#DIV/0!,a\n1.7,a\n2.9,b\n")
     assert "line 4" in run("fit", "maxent", path, "--out", saved, "--overwrite")[0]
+
+
+def test_em_on_the_command_line_uses_stickiness(run, tmp_path):
+    (tmp_path / "x.csv").write_text("x\n" + "\n".join(map(str, [1, 2, 3, 21, 22, 23] * 5)))
+    options = ["--sticky", 500, "--engine", "em", "--restarts", 2, "--out", tmp_path / "fit.nc"]
+    assert run("fit", "hmm", tmp_path / "x.csv", *options)[0] == 0
+    assert lz.load(tmp_path / "fit.nc").params["transition"].values.diagonal().min() > 0.95

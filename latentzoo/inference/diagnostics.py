@@ -63,6 +63,8 @@ def rhat(values: np.ndarray) -> np.ndarray:
 
 def ess(values: np.ndarray) -> np.ndarray:
     """Return the effective sample size for each quantity's mean; NaN for too few draws."""
+    if values.size:  # ArviZ 0.23's result depends on the origin and units
+        values = (values - values[0, 0]) / np.maximum(np.ptp(values, axis=(0, 1)), 1e-300)
     return _measure("ess", values, method="mean")
 
 

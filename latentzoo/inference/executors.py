@@ -8,6 +8,7 @@ from typing import Any
 
 from latentzoo.data.cluster import is_client, sending, task
 from latentzoo.inference.kernels.isolation import call_isolated
+from latentzoo.inference.abandon import thread_pool
 from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.monitor import monitor
 
@@ -70,7 +71,7 @@ def workers(executor: Any, shared: Any, threads: int | None = None) -> Iterator[
     if executor is not None:
         yield Workers(executor, shared)
     else:
-        with ThreadPoolExecutor(threads or num_cores()) as own:
+        with thread_pool(threads or num_cores()) as own:
             yield Workers(own, shared)
 
 

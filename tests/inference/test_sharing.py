@@ -109,3 +109,16 @@ def test_a_classifier_needs_no_rows(tmp_path):
     assert bare.predict_proba(rows).equals(fit.predict_proba(rows))
     with pytest.raises(ValueError, match="needs the training data"):
         bare.accuracy()
+
+
+def test_a_classifier_keeps_no_lone_value(tmp_path):
+    rows = pd.DataFrame({"kilos": np.arange(NUM_STEPS) + 0.5, "bonus": 0.0})
+    rows.loc[3, "bonus"] = 81_234.5
+    bare = shared(lz.MaxEnt().fit(rows, y=rows["kilos"] % 7 > 2), tmp_path, NUM_STEPS)
+    assert bare.summaries["spread"][1] == 2**16.5
+
+
+def test_a_report_without_excerpts_shows_no_lone_observation():
+    fit = lz.HMM(2).fit(np.append(np.sin(np.arange(40)), 81_234.5), lz.EM(restarts=2), seed=0)
+    with pytest.raises(ValueError, match="one or two observations"):
+        fit.report(excerpts=False)

@@ -35,7 +35,10 @@ class ClassifierFit(Fit, ABC):
         return Examples(data.matrix[:0], data.features, **names)
 
     def _summarise(self) -> Arrays:
-        return {"spread": Scales.of(self.data, self.model.scale_columns).spread}
+        spread, matrix = Scales.of(self.data, self.model.scale_columns).spread, self.data.matrix
+        # A column with one value that is not zero has that very value as its spread.
+        lone = np.bincount(matrix.indices[matrix.data != 0], minlength=len(spread)) == 1
+        return {"spread": np.where(lone & (spread != 1), 2 ** (np.log2(spread) // 1 + 0.5), spread)}
 
     @property
     def classes(self) -> pd.Index:

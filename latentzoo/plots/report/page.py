@@ -106,6 +106,9 @@ def report(
     elif isinstance(fit.outline, Corpus):
         parts["lists"] = tables.weightiest_words(fit)
     elif isinstance(fit, StateFit | MarkovFit):
+        if not excerpts and isinstance(fit, StateFit):
+            # This refuses a state whose parameters are an observation, and blurs telling priors.
+            fit = fit._with_model(fit.without_data().model)
         parts["series"] = states.series(fit, with_observations=excerpts)
         parts["lists"] = tables.likeliest_symbols(fit)
     elif isinstance(fit, ClassifierFit):

@@ -191,7 +191,7 @@ def test_the_geyser_has_three_or_four_states(sequences):
 def test_an_offset_changes_no_diagnostic():
     engine = lz.Gibbs(draws=40, warmup=5, chains=2)
     plain, moved = (lz.HMM(2).fit(SERIES + offset, engine, seed=0) for offset in (0, 1e8))
-    np.testing.assert_allclose(moved.diagnostics["r_hat"], plain.diagnostics["r_hat"], rtol=1e-2)
+    pd.testing.assert_frame_equal(moved.diagnostics, plain.diagnostics, rtol=1e-2)
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e-60, 0), (1e60, 0), (1, 1e10)])
