@@ -329,6 +329,13 @@ class Sequences(Displayed):
         """The `index` at the rows of a result."""
         return self.index if self.index is None or self.rows is None else self.index[self.rows]
 
+    def need_moves(self) -> None:
+        """Refuse ten or more sequences of one step each, which are one nested by mistake."""
+        if len(self) == self.num_steps >= 10:
+            raise ValueError(
+                "every sequence has one step, so there are no moves; for one, pass a flat list"
+            )
+
     def with_states(self, states: Any) -> Self:
         """Attach known states, shaped like the data. None, NaN or -1 marks an unknown one.
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from latentzoo.data.cluster import is_client, sending, task
-from latentzoo.inference.kernels.isolation import call_isolated
 from latentzoo.inference.abandon import thread_pool
+from latentzoo.inference.kernels.isolation import call_isolated
 from latentzoo.inference.kernels.threads import num_cores
 from latentzoo.inference.monitor import monitor
 

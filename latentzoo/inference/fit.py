@@ -364,7 +364,8 @@ class Fit(Displayed):
             Add these groups, which hold a number for each observation, and ``observed_data``.
             For sequences, ``log_likelihood="sequence"`` gives one for each sequence instead.
             A topic model gives one for each document, with its proportions integrated out, and
-            with ``log_likelihood="token"`` one for each token given them.
+            with ``log_likelihood="token"`` one for each token given them. Beside a log-likelihood
+            by document, it observes and predicts each document's number of distinct words.
         max_draws : int, optional
             Thin each chain to at most this many draws.
         """
@@ -384,7 +385,7 @@ class Fit(Displayed):
             if log_likelihood:
                 groups["log_likelihood"] = self._log_likelihood(full, log_likelihood)
             if posterior_predictive:
-                groups["posterior_predictive"] = self._posterior_predictive(full)
+                groups |= self._predictive_groups(full, log_likelihood)
             posterior = full[list(names or everything)]
         elif names or self.is_shared or self._is_small():
             posterior = self.draws.get(names or everything, max_draws=max_draws)
@@ -414,6 +415,10 @@ class Fit(Displayed):
     def _log_likelihood(self, draws: xr.Dataset, unit: bool | str) -> xr.Dataset:
         """Return each observation's log-likelihood under each draw."""
         raise NotImplementedError
+
+    def _predictive_groups(self, draws: xr.Dataset, unit: bool | str) -> dict[str, xr.Dataset]:
+        """Return the groups for predictive checks, shaped like the log-likelihood of this unit."""
+        return {"posterior_predictive": self._posterior_predictive(draws)}
 
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
         """Return new observations from each draw."""
@@ -491,6 +496,10 @@ class Fit(Displayed):
     def _on_slow_chains(self, shortfall: str) -> str:
         """Return the verdict on independent chains that share a mode but have not converged."""
         return f"Do not trust the intervals yet: the chains share one mode, but {shortfall}"
+
+    def _fault(self) -> str:
+        """Return what makes the fit degenerate, however its run went. `_note` explains it."""
+        return ""
 
     def _note(self) -> str:
         """Return anything that a family adds to the description."""

@@ -38,6 +38,8 @@ def facts_and_advice(fit: Any) -> tuple[dict[str, str], str]:
     else:
         chains = f"{len(fit.chains)} chain{'s' * (len(fit.chains) > 1)}"
         ending, advice = f"{fit.ended}, with {chains} of {_taken(fit):,} draws", _sampled(fit)
+    if (fault := fit._fault()) and not advice.startswith("Do not trust this fit"):
+        advice = f"Do not trust this fit: {fault}."
     data = fit.describe_data()
     return {"data": data, "engine": f"{fit.engine!r}, seed {fit.seed}", "ended": ending}, advice
 

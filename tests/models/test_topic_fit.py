@@ -190,3 +190,15 @@ def test_five_topics_of_raw_news_are_its_five_sections(real_text):
     table = pd.crosstab(fit.params["doc_topic"].argmax("topic").values, sections)
     assert table.idxmax(axis=1).nunique() == 5
     assert table.max(axis=1).sum() > 0.85 * len(sections)
+
+
+def test_loo_pit_checks_each_documents_distinct_words(toy_gibbs):
+    data = toy_gibbs.to_arviz(log_likelihood=True, posterior_predictive=True, max_draws=50)
+    counts = np.diff(toy_gibbs.data.to_matrix().indptr)
+    assert np.array_equal(data.observed_data["words"], counts)
+    az = arviz()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Estimated shape parameter")
+        pit = az.loo_pit(data, y="words") if az.__version__ < "1" else az.loo_pit(data)["words"]
+    assert np.shape(pit) == (40,)
+    assert abs(np.mean(pit) - 0.5) < 0.1 + 3 / np.sqrt(12 * 40)  # ties move it by up to 0.1

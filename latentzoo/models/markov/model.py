@@ -31,7 +31,6 @@ from latentzoo.models.simplex import Simplex, log
 from latentzoo.models.states import given
 
 MAX_ORDER = 64
-_MANY = 10  # sequences of one step each, which can only be one sequence nested by mistake
 MAX_DENSE = 2**20  # probabilities
 
 
@@ -100,10 +99,8 @@ class MarkovChain(Model[MarkovFit]):
         data = super().prepare(data, y, init)[1].copy()
         if data.gaps.all():
             raise ValueError("every observation is missing")
-        if self.order and len(data) == data.num_steps >= _MANY:
-            raise ValueError(
-                "every sequence has one step, so there are no moves; for one, pass a flat list"
-            )
+        if self.order:
+            data.need_moves()
         model = self._with_states(self.states or data.alphabet())
         data.codes(model.states)
         return model, data, None

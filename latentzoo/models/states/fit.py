@@ -112,7 +112,10 @@ class StateFit(SeriesFit):
         return cautions.about_collapse(self)
 
     def _note(self) -> str:
-        return cautions.note(self)
+        return f"{cautions.note(self)} {super()._note()}".strip()
+
+    def _fault(self) -> str:
+        return "" if self.collapsed.empty else f"a {self.model.label} has collapsed"
 
     @cached_property
     def _state_names(self) -> pd.Index:

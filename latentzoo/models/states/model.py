@@ -168,6 +168,8 @@ class StateModel(Model[FitType]):
         data = self.check_data(data)
         if data.num_steps * self.size > MAX_CELLS:
             raise ValueError(f"steps times {self.label}s can be at most {MAX_CELLS:,} in a fit")
+        if self.dynamics.linked:
+            data.need_moves()
         data = (data if y is None else data.with_states(y)).copy()
         model = self
         if isinstance(init, Fit):

@@ -13,6 +13,7 @@ from latentzoo.data.checks import whole_number
 from latentzoo.inference.intervals import pooled_quantiles, quantiles_across_chains, tails
 from latentzoo.inference.modes import Consensus
 from latentzoo.inference.protocols import Arrays
+from latentzoo.models.dirichlet import dirichlet_draws
 from latentzoo.models.topics import (
     admixture,
     consensus,
@@ -414,6 +415,31 @@ class TopicFit(TopicTables):
         tokens: dict[str, Any] = {"docs": data.docs.astype(np.int64), "words": data.words}
         score = partial(admixture.log_probabilities, np, **tokens, dense=dense)
         return self._per_token(draws, score)
+
+    def _predictive_groups(self, draws: xr.Dataset, unit: bool | str) -> dict[str, xr.Dataset]:
+        """By document, count the distinct words in it, and in new documents of its length."""
+        if unit in (False, "token"):
+            return super()._predictive_groups(draws, unit)
+        data, rng, shape = self.data, np.random.default_rng(self.seed), draws["doc_topic"].shape
+
+        def distinct(words: np.ndarray) -> np.ndarray:
+            return np.bincount(np.unique([data.docs, words], axis=1)[0], minlength=len(data))
+
+        def replicate(index: tuple[int, ...]) -> np.ndarray:
+            values = self._fixed | {
+                name: draws[name].values[index] for name in self.model.variables
+            }
+            shares = dirichlet_draws(rng, self.model.doc_prior(values), len(data))
+            return distinct(admixture.draw_words(rng, shares, values["topic_word"], data.docs))
+
+        counts = np.reshape([*map(replicate, np.ndindex(shape[:2]))], shape[:3])
+        coords = {dim: draws[dim] for dim in ("chain", "draw", "doc")}
+        return {
+            "observed_data": xr.Dataset(
+                {"words": ("doc", distinct(data.words))}, {"doc": draws["doc"]}
+            ),
+            "posterior_predictive": xr.Dataset({"words": (list(coords), counts)}, coords),
+        }
 
     def _posterior_predictive(self, draws: xr.Dataset) -> xr.Dataset:
         rng, docs = np.random.default_rng(self.seed), self.data.docs
