@@ -1,8 +1,10 @@
-"""Exact sparse collapsed Gibbs sweeps over the topics of tokens.
+"""Exact sparse collapsed Gibbs for the tokens of one block of words in a run of documents.
 
 With the token itself taken out of the counts, topic ``k`` has weight ``(n_wk + eta) c_k``, where
-``c_k = (n_dk + alpha_k) / (n_k + V eta)`` (Griffiths and Steyvers, 2004). One uniform number
-picks among three parts of that sum, in this order:
+``c_k = (n_dk + alpha_k) s_k / (n_k + V eta)``. Here ``n_k`` and ``V`` count the block's tokens and
+words, and ``s_k`` is the probability that the topic gives to the block (see `grid`). For the whole
+vocabulary that is 1, as in Griffiths and Steyvers (2004). One uniform number picks among three
+parts of the sum of the weights, in this order:
 
 1. the token's present topic. About two tokens in three stay, and then nothing is written;
 2. ``n_wk c_k`` over the few other topics in the word's list;
@@ -11,29 +13,51 @@ picks among three parts of that sum, in this order:
 Parts 2 and 3 are the buckets of Yao, Mimno and McCallum (2009), with their two smaller ones joined.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from latentzoo.inference.kernels.lanes import LANES, find_other, lane_sums
-from latentzoo.inference.kernels.native import Compiled, add, get, get_run, put, whole
+from latentzoo.inference.kernels.lanes import LANES, find_other, lane_total
+from latentzoo.inference.kernels.native import (
+    WIDE_VECTORS,
+    Compiled,
+    add,
+    get,
+    get_run,
+    put,
+    put_run,
+    whole,
+)
 from latentzoo.inference.kernels.products import ONE, log_of, multiply
 from latentzoo.inference.kernels.streams import fold, uniform
 from latentzoo.inference.kernels.topic_lists import (
     BLOCK,
     Layout,
     Lists,
-    Shelf,
     find_pair,
     follow,
     tidy,
-    width_for,
     with_topic,
 )
 
 U32, F64 = np.uint32, np.float64
+_ROW = 64  # topics weighed at a time; for fewer, the compiler uses no vector instructions
+STRIDE = 8
+"""A document's topics are counted this many at a time, so their array needs as many to spare."""
+
+
+class _Given(NamedTuple):
+    """What stays constant through a sweep."""
+
+    layout: Layout
+    alpha: Any
+    shares: Any  # s_k
+    eta: Any
+    eta_sum: Any
+    key: Any
 
 
 class _Document(NamedTuple):
@@ -41,11 +65,13 @@ class _Document(NamedTuple):
 
     token: Any  # the last token visited
     lists: Lists
-    numerators: Any  # n_dk + alpha_k
+    topics: Any  # of all the tokens of the run of documents, in corpus order
+    counts: Any  # n_dk
+    scales: Any  # s_k / (n_k + V eta)
     coefs: Any  # c_k
     coef_lanes: Any
     coef_total: Any
-    gain: Any  # change in the log joint
+    gain: Any  # change in the log joint, given the shares
 
 
 class _Throw(NamedTuple):
@@ -61,12 +87,13 @@ def _number(count: Array) -> Array:
     return count.astype(np.int32).astype(F64)  # one instruction, unlike the unsigned conversion
 
 
-def _visit(
-    doc: _Document, end: Array, layout: Layout, eta: Array, eta_sum: Array, key: Array
-) -> _Document:
-    """Pass over the tokens that keep their topic, and move the first that does not."""
-    slots, cells, totals = doc.lists
-    numerators, coefs = doc.numerators, doc.coefs
+def _advance(doc: _Document, end: Array, origin: Array, given: _Given) -> _Document:
+    """Pass over the tokens that keep their topic, and move the first that does not.
+
+    The document's tokens of this block stop at `end`, and its `topics` begin at `origin`.
+    """
+    layout, alpha, shares, eta, eta_sum, key = given
+    (slots, cells, totals), coefs = doc.lists, doc.coefs
     mask = U32(len(totals) - 1)  # masking an index also spares XLA's bounds check
 
     def weigh(topic: Array, count: Array) -> Array:
@@ -85,7 +112,8 @@ def _visit(
         old, count, stop = own[0] & mask, _number(own[1]), get(cells, head)
         listed = lax.while_loop(lambda c: c[0] < stop, add_block, add_block((head + 1, F64(0))))[1]
         coef = get(coefs, old)
-        stay = (count - 1 + eta) * ((get(numerators, old) - 1) / (get(totals, old) - 1 + eta_sum))
+        scale = get(shares, old) / (get(totals, old) - 1 + eta_sum)
+        stay = (count - 1 + eta) * (_number(get(doc.counts, old) - 1) + get(alpha, old)) * scale
         mass = listed - count * coef
         target = uniform(key, token) * (mass + (stay + eta * (doc.coef_total - coef))) - stay
         return _Throw(token, stay, mass, target)
@@ -140,75 +168,129 @@ def _visit(
     old, new = old & mask, label & mask
     cells = add(add(cells, own + 1, ~U32(0)), slot + 1, 1)
     cells = put(put(cells, slot, label), head, stop)
-    numerators = add(add(numerators, old, -1), new, 1)
-    totals = add(add(totals, old, -1), new, 1)
-    lanes, total = doc.coef_lanes, doc.coef_total
+    counts, totals = (add(add(array, old, -1), new, 1) for array in (doc.counts, totals))
+    scales, lanes, total = doc.scales, doc.coef_lanes, doc.coef_total
     for topic, before in ((old, old_coef), (new, new_coef)):
-        after = get(numerators, topic) / (get(totals, topic) + eta_sum)
-        coefs, lanes = put(coefs, topic, after), add(lanes, topic % LANES, after - before)
-        total += after - before
+        scale = get(shares, topic) / (get(totals, topic) + eta_sum)
+        after = (_number(get(counts, topic)) + get(alpha, topic)) * scale
+        scales, coefs = put(scales, topic, scale), put(coefs, topic, after)
+        lanes, total = add(lanes, topic % LANES, after - before), total + (after - before)
     lists = Lists(put(slots, token, slot), cells, totals)
-    return _Document(token, lists, numerators, coefs, lanes, total, multiply(doc.gain, odds))
+    topics = put(doc.topics, origin + get(layout.places, token), new)
+    gain = multiply(doc.gain, odds)
+    return _Document(token, lists, topics, counts, scales, coefs, lanes, total, gain)
 
 
-def _sweeps(lists: Lists, layout: Layout, priors: Array, schedule: Array) -> tuple[Lists, Array]:
-    alpha, eta, log_joint = priors[:-2], priors[-2], priors[-1]
-    key, first, last = schedule
-    eta_sum = eta * layout.vocab_size.astype(F64)
-    mask = U32(len(alpha) - 1)
+def _count(topics: Array, begin: Array, end: Array, width: int) -> Array:
+    """Return how many of ``topics[begin:end]`` each topic has."""
+
+    def stride(at: Array, counts: Array, is_last: bool = False) -> Any:
+        some = get_run(topics, at, STRIDE)
+        for n in range(STRIDE):
+            counts = add(counts, some[n].astype(U32) & U32(width - 1), not is_last or at + n < end)
+        return at + STRIDE, counts
+
+    start = begin, jnp.zeros(width, np.int32)
+    at, counts = lax.while_loop(lambda c: c[0] + STRIDE < end, lambda c: stride(*c), start)
+    return stride(at, counts, is_last=True)[1]
+
+
+def _weigh(counts: Array, alpha: Array, scales: Array, coefs: Array, rows: Array) -> Any:
+    """Write ``c_k`` over the first `rows` of `coefs`, and return that and the sums of its lanes."""
+    size = min(_ROW, len(coefs))
+
+    def weigh_row(row: Array, carry: Any) -> Any:
+        own, prior, scale = (get_run(array, row * size, size) for array in (counts, alpha, scales))
+        coefs = put_run(carry[0], row * size, (_number(own) + prior) * scale)
+        return coefs, carry[1] + get_run(coefs, row * size, size)
+
+    coefs, sums = lax.fori_loop(U32(0), rows, weigh_row, (coefs, jnp.zeros(size)))
+    return coefs, functools.reduce(jnp.add, (sums[n : n + LANES] for n in range(0, size, LANES)))
+
+
+def _visit(doc: _Document, d: Array, base: Array, rows: Array, given: _Given) -> _Document:
+    """Resample the block's tokens in document `d`.
+
+    The document's counts are made afresh from its tokens' topics, so none are stored. `topics`
+    begins at token `base` of the corpus, and the topics in use fill this many `rows`.
+    """
+    layout, (slots, cells, totals) = given.layout, doc.lists
+    begin, end = get(layout.offsets, d), get(layout.offsets, d + 1)
+    slots = lax.fori_loop(begin, end, lambda t, s: put(s, t, follow(cells, get(s, t))), slots)
+    origin, stop = get(layout.bounds, d) - base, get(layout.bounds, d + 1) - base
+    counts = _count(doc.topics, origin, jnp.where(begin < end, stop, origin), len(totals))
+    coefs, lanes = _weigh(counts, given.alpha, doc.scales, doc.coefs, (begin < end) * rows)
+    return lax.while_loop(
+        lambda doc: doc.token + U32(1) < end,  # wraps round before the block's first token
+        lambda doc: _advance(doc, end, origin, given),
+        doc._replace(
+            token=begin - 1,
+            lists=Lists(slots, cells, totals),
+            counts=counts,
+            coefs=coefs,
+            coef_lanes=lanes,
+            coef_total=lane_total(lanes),
+        ),
+    )
+
+
+def _sweeps(
+    lists: Lists, topics: Array, layout: Layout, numbers: Array, schedule: Array
+) -> tuple[Lists, Array, Array]:
+    width = len(lists.totals)
+    alpha, shares, (eta, log_joint) = numbers[:width], numbers[width:-2], numbers[-2:]
+    key, first_sweep, last_sweep = schedule[:3]
+    first, last, num_topics, is_first = schedule[3:].astype(U32)
+    eta_sum, base = eta * layout.vocab_size.astype(F64), get(layout.bounds, first)
+    rows = (num_topics + (_ROW - 1)) // _ROW
 
     def sweep(index: Array, carry: Any) -> Any:
-        lists, log_joint = carry
-        sweep_key = fold(key, index)
+        (slots, cells, totals), topics, log_joint = carry
+        given = _Given(layout, alpha, shares, eta, eta_sum, fold(key, index))
+        cells = tidy(cells, layout.starts, is_first * layout.vocab_size, width)
+        doc = _Document(
+            token=U32(0),
+            lists=Lists(slots, cells, totals),
+            topics=topics,
+            counts=jnp.zeros(width, np.int32),
+            scales=shares / (totals + eta_sum),
+            coefs=jnp.zeros(width),
+            coef_lanes=jnp.zeros(LANES),
+            coef_total=F64(0),
+            gain=ONE,
+        )
+        doc = lax.fori_loop(first, last, lambda d, doc: _visit(doc, d, base, rows, given), doc)
+        return doc.lists, doc.topics, log_joint + log_of(doc.gain)
 
-        def document(d: Array, carry: Any) -> Any:
-            (slots, cells, totals), gain = carry
-            begin, end = get(layout.offsets, d), get(layout.offsets, d + 1)
-
-            def enter(token: Array, carry: Any) -> Any:
-                slots = put(carry[0], token, follow(cells, get(carry[0], token)))
-                return slots, add(carry[1], get(cells, get(slots, token)) & mask, 1)
-
-            slots, numerators = lax.fori_loop(begin, end, enter, (slots, alpha))
-            coefs = numerators / (totals + eta_sum)
-            lanes = lane_sums(coefs)
-            lists = Lists(slots, cells, totals)
-            doc = lax.while_loop(
-                lambda doc: doc.token + U32(1) < end,  # wraps round before the corpus's first token
-                lambda doc: _visit(doc, end, layout, eta, eta_sum, sweep_key),
-                _Document(begin - 1, lists, numerators, coefs, lanes, lanes.sum(), gain),
-            )
-            return doc.lists, doc.gain
-
-        lists = lists._replace(cells=tidy(lists.cells, layout, len(alpha)))
-        lists, gain = lax.fori_loop(U32(0), layout.num_docs, document, (lists, ONE))
-        return lists, log_joint + log_of(gain)
-
-    return lax.fori_loop(first, last, sweep, (lists, log_joint))
+    return lax.fori_loop(first_sweep, last_sweep, sweep, (lists, topics, log_joint))
 
 
-compiled_sweeps = Compiled(whole(_sweeps), donate_argnums=(0,))
+compiled_sweeps = Compiled(whole(_sweeps), donate_argnums=(0, 1), compiler_options=WIDE_VECTORS)
 
 
-class Collapsed(Shelf):
-    """A corpus laid out for collapsed sweeps."""
+def sweep_cell(
+    lists: Lists,
+    topics: Any,
+    layout: Layout,
+    docs: tuple[int, int],
+    priors: tuple[np.ndarray, float],
+    shares: Any,
+    key: int,
+    numbers: range,
+    is_first: bool,
+    log_joint: float = 0.0,
+) -> tuple[Lists, Any, float]:
+    """Resample a block's tokens in a run of documents, once for each of these sweep numbers.
 
-    def sweeps(
-        self,
-        lists: Lists,
-        alpha: np.ndarray,
-        eta: float,
-        log_joint: float,
-        key: int,
-        numbers: range,
-    ) -> tuple[Lists, float]:
-        """Resample every token's topic once for each of these sweep numbers.
-
-        `lists` is consumed. Returns the new lists, and `log_joint` plus its change.
-        """
-        # Each argument costs a transfer, which is what a sweep of a tiny corpus mostly consists of.
-        priors = np.zeros(width_for(len(alpha)) + 2)
-        priors[: len(alpha)], priors[-2:] = alpha, (eta, log_joint)
-        schedule = np.array([key, numbers.start, numbers.stop], np.uint64)
-        lists, after = compiled_sweeps(lists, self.layout, priors, schedule)
-        return lists, float(after)
+    `lists` and `topics`, which has the topics of all the run's tokens, are consumed. `is_first`
+    says that no other run has had this block yet in this sweep. Returns the new lists and topics,
+    and `log_joint` plus its change given the `shares`.
+    """
+    # Each argument costs a transfer, which is what a sweep of a tiny corpus mostly consists of.
+    (alpha, eta), width = priors, len(lists.totals)
+    values = np.zeros(2 * width + 2)
+    values[: len(alpha)], values[width : width + len(alpha)] = alpha, shares
+    values[-2:] = eta, log_joint
+    schedule = np.array([key, numbers.start, numbers.stop, *docs, len(alpha), is_first], np.uint64)
+    lists, topics, after = compiled_sweeps(lists, topics, layout, values, schedule)
+    return lists, topics, float(after)

@@ -32,6 +32,9 @@ T = TypeVar("T")
 IS_FRAGILE = jax.__version_info__ < (0, 12)
 """Whether XLA can abort on a `whole` function inside a loop, or one that ignores some inputs."""
 
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+"""Compiler options that allow 512-bit instructions on a processor that has them."""
+
 _client_lock = threading.Lock()
 
 
@@ -152,6 +155,11 @@ def put(array: Array, index: ArrayLike, value: ArrayLike, axis: int = 0) -> Arra
     """Return the array with one element replaced."""
     value = jax.numpy.asarray(value, array.dtype)
     return lax.dynamic_update_index_in_dim(array, value, index, axis, allow_negative_indices=False)
+
+
+def put_run(array: Array, start: ArrayLike, values: Array) -> Array:
+    """Return a vector with `values` written from `start` on, which must lie inside it."""
+    return lax.dynamic_update_slice_in_dim(array, values, start, 0, allow_negative_indices=False)
 
 
 def add(array: Array, index: ArrayLike, value: ArrayLike, axis: int = 0) -> Array:

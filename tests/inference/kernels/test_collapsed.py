@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,12 +7,11 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import latentzoo as lz
-from latentzoo.inference.kernels.collapsed import Collapsed
 from latentzoo.inference.kernels.gpu.partial import Lanes
-from latentzoo.inference.kernels.partial import Blocks
+from latentzoo.inference.kernels.grid import Grid
 
 
-def shelve(corpus, num_topics, kernel=Collapsed):
+def shelve(corpus, num_topics, kernel=Grid):
     fixed = np.zeros((2, 0), np.int32)
     return kernel(corpus.words, corpus.offsets, len(corpus.vocabulary), num_topics, fixed)
 
@@ -27,7 +28,7 @@ def assert_counts_are_exact(corpus, shelf, lists, num_topics):
     return topics
 
 
-@pytest.mark.parametrize("kernel", [Collapsed, Blocks])
+@pytest.mark.parametrize("blocks", [1, 2, 5])
 @given(
     documents=st.lists(st.lists(st.integers(0, 5), max_size=60), max_size=6),
     num_topics=st.sampled_from([1, 2, 7, 16, 40]),
@@ -35,12 +36,12 @@ def assert_counts_are_exact(corpus, shelf, lists, num_topics):
     eta=st.sampled_from([1e-3, 2.0]),
     key=st.integers(0, 2**64 - 1),
 )
-def test_sweeps_keep_counts_and_log_joint_exact(kernel, documents, num_topics, alpha, eta, key):
-    assert_sweeps_are_exact(kernel, documents, num_topics, alpha, eta, key)
+def test_sweeps_keep_counts_and_log_joint_exact(blocks, documents, num_topics, alpha, eta, key):
+    assert_sweeps_are_exact(partial(Grid, blocks=blocks), documents, num_topics, alpha, eta, key)
 
 
-@pytest.mark.parametrize("kernel", [Blocks, Lanes])
-def test_partial_sweeps_are_exact_over_many_blocks_and_lanes(kernel):
+@pytest.mark.parametrize("kernel", [partial(Grid, blocks=16), Lanes])
+def test_sweeps_are_exact_over_many_blocks_and_lanes(kernel):
     rng = np.random.default_rng(0)
     documents = [rng.zipf(1.2, n) % 9000 for n in rng.integers(0, 200, 400)]
     assert_sweeps_are_exact(kernel, documents, 30, 0.1, 0.01, 5)

@@ -14,6 +14,7 @@ from latentzoo.inference.kernels import (
     collapsed_states,
     fold_in,
     franchise,
+    grid_axes,
     marginal,
     native,
     shares,
@@ -22,22 +23,33 @@ from latentzoo.inference.kernels import (
 )
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Steps
+from latentzoo.inference.kernels.token_layout import WordBlocks
 
 SIZE = 2**17  # XLA treats buffers over 256 KiB differently
 
 
+def sweep_arguments(num_topics):
+    words, topics = np.arange(SIZE) % 5000, (np.arange(SIZE) % num_topics).astype(np.uint16)
+    dealt = WordBlocks.deal(np.bincount(words), 1)
+    columns = grid_axes.Blocks(words, np.arange(0, SIZE + 1, 128), dealt, num_topics)
+    lists = columns.stock(topics, 0)
+    numbers, schedule = np.ones(2 * len(lists.totals) + 2), np.ones(7, np.uint64)
+    return lists, topics, columns.layouts[0], numbers, schedule
+
+
 def programs(num_topics):
-    words = np.arange(SIZE) % 5000
-    shelf = topic_lists.Shelf(words, np.arange(0, SIZE + 1, 128), 5000, num_topics)
-    lists = shelf.stock(np.arange(SIZE) % num_topics)
+    lists, topics, layout, *_ = arguments = sweep_arguments(num_topics)
     alpha, room = np.ones(len(lists.totals)), topic_lists.Room(SIZE)
     width = topic_lists.Room(len(alpha))
     tokens, keys = np.zeros(SIZE, np.uint32), np.zeros(34, np.uint64)
-    table = native.to_device(np.zeros(SIZE))
+    table, span = native.to_device(np.zeros(SIZE)), tokens[:2]
     return [
-        collapsed.compiled_sweeps.compile(lists, shelf.layout, np.r_[alpha, 1, 1], keys[:3]),
-        topic_lists.stock_lists.compile(tokens.astype(np.uint16), shelf.layout, room, width),
-        topic_lists.count_topics.compile(lists, shelf.layout, room, room),
+        collapsed.compiled_sweeps.compile(*arguments),
+        topic_lists.stock_lists.compile(topics, layout, room, width),
+        topic_lists.adopt_lists.compile(layout, topic_lists.Counts(*[tokens] * 3), room, width),
+        topic_lists.find_slots.compile(lists.slots, lists.cells, topics, layout, span),
+        topic_lists.count_documents.compile(topics, layout.bounds, span, room, room, width),
+        topic_lists.count_words.compile(lists.cells, layout.starts, layout.vocab_size, room),
         fold_in.compiled_fold_in.compile(table, alpha, tokens, keys),
     ]
 
@@ -137,8 +149,7 @@ def test_the_guards_can_fail():
     untagged = jax.jit(swap).lower(array, array).compile()
     assert SIZE in copied_in_loops(untagged)
 
-    shelf = topic_lists.Shelf(np.arange(SIZE), np.array([0, SIZE]), SIZE, 2)
-    arguments = shelf.stock(np.zeros(SIZE)), shelf.layout, np.ones(18), np.ones(3, np.uint64)
+    arguments = sweep_arguments(2)
     with jax.enable_x64(True):
         untagged = jax.jit(collapsed._sweeps).lower(*arguments).compile()
     assert sys.platform != "linux" or object_files(untagged) > 1

@@ -1,5 +1,7 @@
-"""The partially collapsed sweep with all documents moving in step, and the corpus on the device.
+"""Partially collapsed Gibbs (Magnusson, Jonsson, Villani and Broman, 2018) on the device.
 
+A sweep draws the topics given the counts. Documents are then independent, and a token's topic ``k``
+has weight ``topic_word[k, w] (n_dk + alpha_k)``, with the token itself taken out of the counts.
 Documents lie end to end in lanes, and each step moves one token of every lane. The token's topic is
 the winner of a race, in which each topic takes an exponential time divided by its weight.
 """
@@ -15,7 +17,6 @@ from jax.scipy.special import gammaln
 from scipy import sparse
 
 from latentzoo.inference.kernels import gammas, gpu
-from latentzoo.inference.kernels.partial import sweep_keys
 from latentzoo.inference.kernels.streams import fold, halves
 from latentzoo.inference.kernels.topic_lists import Counts
 
@@ -102,7 +103,7 @@ def _sparse(table: Array) -> Counts:
 
 
 class Lanes:
-    """A corpus on the device. It is made and used as `partial.Blocks` is."""
+    """A corpus on the device. It is made and used as `grid.Grid` is."""
 
     def __init__(
         self,
@@ -141,7 +142,8 @@ class Lanes:
     ) -> tuple[Resident, float]:
         """Run the sweeps with these numbers. `state` is consumed."""
         for number in numbers:
-            for_topics, for_tokens = sweep_keys(key, number)
+            own_key = fold(np.uint64(key), np.array([number]))
+            for_topics, for_tokens = fold(own_key, np.arange(2)).tolist()
             empty, drawn = gammas.empty_topics(state.totals, self._shape[1], eta, for_topics)
             with jax.enable_x64(True):
                 weights = _draw(state.by_word, eta, np.uint64(for_topics))
