@@ -210,7 +210,7 @@ def test_the_number_of_workers_changes_nothing(workers, fit, parts):
 @pytest.mark.parametrize("sweep", [3, 12])
 def test_a_worker_killed_mid_run_costs_only_time(sweep, fit, parts, monkeypatch):
     monkeypatch.setattr(sampler, "STORE_INTERVAL", 8)
-    keys, killed = sampler.sweep_keys, []
+    keys, killed = sampler.sweep_generator, []
     with start(2) as cluster, Client(cluster, set_as_default=False) as other:
 
         def kill(key, number):
@@ -219,7 +219,7 @@ def test_a_worker_killed_mid_run_costs_only_time(sweep, fit, parts, monkeypatch)
                 threading.Timer(0.005, os.kill, (killed[0], signal.SIGKILL)).start()
             return keys(key, number)
 
-        monkeypatch.setattr(sampler, "sweep_keys", kill)
+        monkeypatch.setattr(sampler, "sweep_generator", kill)
         assert_same(
             MODEL.fit(lz.read_shards(parts / "*.jsonl", other, **OPTIONS), ENGINE, seed=0), fit
         )

@@ -8,7 +8,7 @@ import pytest
 import latentzoo as lz
 from latentzoo.data import shards
 from latentzoo.inference import executors, storage
-from latentzoo.models.sharded import sampler
+from latentzoo.models.sharded import sampler, tasks
 from latentzoo.validation.differences import compare_draws
 
 TEXTS = ["aa aa bb", "bb cc", "cc cc aa dd", "dd dd", "aa bb bb"]
@@ -32,7 +32,7 @@ class Inline:
 @pytest.fixture
 def parts(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "is_client", lambda _: True)
-    for number, some in enumerate([TEXTS[:2], TEXTS[2:]]):
+    for number, some in enumerate([TEXTS[:2], TEXTS[2:4], TEXTS[4:]]):
         (tmp_path / f"{number}.txt").write_text("\n".join(some))
     return lz.read_shards(tmp_path / "*.txt", Inline(), language="none")
 
@@ -61,6 +61,26 @@ def test_shards_have_the_posterior_of_the_whole(model, parts):
     assert compare_draws(summaries(ours), summaries(exact), names, 0.01).verdict == "agree"
 
 
+@pytest.mark.parametrize("blocks", [1, 2, 3, 4])
+def test_any_blocks_report_the_log_joint_of_the_stored_topics(blocks, parts):
+    model = lz.LDA(3, alpha=0.5, eta=0.5, seed_words=[["cc"]], seed_weight=2)
+    fit = model.fit(parts, lz.Gibbs(warmup=5, draws=4, chains=1, blocks=blocks), seed=0)
+    topics = [np.load(path.with_suffix(".npz"))["topics"] for path in fit.document_files]
+    corpus = lz.Corpus.from_texts(TEXTS, language="none")
+    expected = model.collapsed_log_joint(corpus, {"assignments": np.concatenate(topics)})
+    assert fit.chains[0].stats["lp"][-1] == pytest.approx(expected, abs=1e-9)
+    assert len(set(fit.chains[0].stats["lp"])) > 1
+
+
+def test_tasks_can_be_repeated_as_after_the_loss_of_a_worker(parts, monkeypatch):
+    def run():
+        return lz.LDA(3).fit(parts, lz.Gibbs(warmup=5, draws=9, chains=1), seed=0).chains[0].stats
+
+    once, move = run(), tasks.move
+    monkeypatch.setattr(tasks, "move", lambda *inputs: move(*inputs) and move(*inputs))
+    np.testing.assert_equal(run(), once)
+
+
 def test_stored_states_change_nothing_and_are_cleared_away(parts, monkeypatch, tmp_path):
     def run():
         return lz.HDP().fit(parts, lz.Gibbs(warmup=25, draws=5, chains=2), seed=0)
@@ -69,7 +89,7 @@ def test_stored_states_change_nothing_and_are_cleared_away(parts, monkeypatch, t
     monkeypatch.setattr(sampler, "STORE_INTERVAL", 4)
     after = run()
     np.testing.assert_equal(before.sample_stats["lp"].values, after.sample_stats["lp"].values)
-    assert len(list(tmp_path.glob("latentzoo-results/*.npz"))) == 2 * 2 * 2  # runs, chains, shards
+    assert len(list(tmp_path.glob("latentzoo-results/*.npz"))) == 2 * 2 * 3  # runs, chains, shards
     assert after.resume(draws=2).draws.count == 7
 
 

@@ -38,7 +38,8 @@ def run_shards(
 ) -> Any:
     """Run new or earlier chains, write the documents' results, and return the fit."""
     shards, is_hdp = shards.on(options.executor), isinstance(model, HDP)
-    sampler = (ShardedDirectSampler if is_hdp else ShardedSampler)(model, shards, options.init)
+    kind = ShardedDirectSampler if is_hdp else ShardedSampler
+    sampler = kind(model, shards, options.init, engine.blocks)
 
     draws = held_bytes(engine.draws, sampler.snapshot_bytes) + 6 * sampler.snapshot_bytes
     refuse_beyond_memory(engine.chains * draws, "keeping the topics", "use fewer chains or words")

@@ -1,10 +1,10 @@
 """What the workers do. No task changes its inputs, so Dask can repeat one whose result is lost."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -13,9 +13,10 @@ from scipy import sparse
 
 from latentzoo.data import Corpus, write_csv
 from latentzoo.data.outputs import writing
-from latentzoo.inference.kernels.gammas import draw_topics
-from latentzoo.inference.kernels.given_topics import Topics
-from latentzoo.inference.kernels.partial import Assigned, Blocks, Words
+from latentzoo.inference.kernels.grid import Assigned, sweep_diagonals
+from latentzoo.inference.kernels.grid_axes import Blocks, Runs
+from latentzoo.inference.kernels.native import aligned
+from latentzoo.inference.kernels.token_layout import WordBlocks, word_frequency
 from latentzoo.inference.kernels.topic_lists import Counts
 from latentzoo.models.dirichlet import Urns, choose
 from latentzoo.models.topics.documents import about, document_table
@@ -28,129 +29,173 @@ def beside(shard: str, name: int, suffix: str) -> Path:
     return Path(shard).parent / FOLDER / f"{Path(shard).name}.{name:012x}{suffix}"
 
 
+class Band:
+    """The shards that one worker sweeps, laid out as one corpus."""
+
+    def __init__(self, size: int, num_runs: int, dealt: WordBlocks, *corpora: Corpus) -> None:
+        self.size, self.lengths = size, np.concatenate([corpus.lengths for corpus in corpora])
+        self.doc_ends = np.cumsum([len(corpus) for corpus in corpora])
+        self.token_ends = np.cumsum([corpus.num_tokens for corpus in corpora])
+        offsets = np.append(0, np.cumsum(self.lengths))
+        self.blocks = Blocks(np.concatenate([x.words for x in corpora]), offsets, dealt, size)
+        self.runs = Runs(offsets, num_runs, size)
+
+    def __sizeof__(self) -> int:  # by which Dask judges what moving it would cost
+        return 6 * int(self.token_ends[-1])
+
+    def topics_by_shard(self, part: "Part") -> list[np.ndarray]:
+        """Return the topics of each shard's tokens."""
+        own = np.arange(self.size, dtype=np.min_scalar_type(self.size - 1))
+        return np.split(self.runs.join(part.topics, own), self.token_ends[:-1])
+
+
 @dataclass(frozen=True)
 class Part:
-    """One chain's state in one shard."""
+    """One chain's state in one band."""
 
-    assigned: Assigned
+    topics: list[np.ndarray]  # for each run of documents
     sums: np.ndarray  # (2, doc, topic): of the proportions' first two moments, in reported topics
-    gain: float = 0.0  # by the last sweep, in the log prior probability of the assignments
 
     def __sizeof__(self) -> int:
-        return self.assigned.topics.nbytes + self.sums.nbytes
+        return sum(run.nbytes for run in self.topics) + self.sums.nbytes
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The counts of some shards."""
+class Parcel:
+    """The whole corpus's counts of some blocks of words, on their way from band to band."""
 
-    words: Words
-    gain: float
+    tables: list[Counts]
+    totals: np.ndarray  # (block, topic)
+    gain: float = 0.0  # so far in this sweep, in the log joint given the shares
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self.words.counts)
+        return sum(array.nbytes for table in self.tables for array in table)
+
+
+class Order(NamedTuple):
+    """What the driver tells a worker for one parcel's stay with one band."""
+
+    blocks: list[int]
+    priors: tuple[np.ndarray, float]
+    log_shares: np.ndarray  # (block, topic)
+    keys: list[int]
+    is_first: bool  # of the parcel's stays in this sweep
 
 
 _stored: WeakValueDictionary[Path, Part] = WeakValueDictionary()
 """The parts that this worker has written and still holds, so that it need not read them back."""
 
 
-def _matrix(counts: Counts, size: int) -> sparse.csr_array:
-    return sparse.csr_array(counts, (len(counts.offsets) - 1, size))
+def frequency(*corpora: Corpus) -> np.ndarray:
+    """Count each word's tokens."""
+    return add_up(*(word_frequency(x.words, len(x.vocabulary)) for x in corpora))
 
 
-def lay_out(size: int, corpus: Corpus) -> Blocks:
-    """Prepare a shard for sweeps over this many topics."""
-    return Blocks(corpus.words, corpus.offsets, len(corpus.vocabulary), size, np.zeros((2, 0), int))
+def add_up(first: Any, *rest: Any) -> Any:
+    """Sum some arrays, dense or sparse."""
+    return sum(rest, first)
 
 
-def _fresh(blocks: Blocks, topics: np.ndarray) -> Part:
-    assigned = blocks.stock(topics)
-    return Part(assigned, np.zeros((2, 0, len(assigned.totals))))
+def _fresh(band: Band, topics: Sequence[np.ndarray]) -> Part:
+    return Part(band.runs.split(np.concatenate(topics)), np.zeros((2, 0, band.size)))
 
 
-def start(seed: list[int], size: int, table: Any, corpus: Corpus, blocks: Blocks) -> Part:
+def start(seed: list[int], size: int, table: Any, band: Band, *corpora: Corpus) -> Part:
     """Assign the tokens to `size` topics at random, or by a (word, topic) table of weights."""
     rng = np.random.default_rng(seed)
     if table is None:
-        return _fresh(blocks, rng.integers(size, size=corpus.num_tokens, dtype=np.uint16))
-    return _fresh(blocks, choose(rng, table, corpus.words))
+        return _fresh(band, [rng.integers(size, size=band.token_ends[-1], dtype=np.uint16)])
+    return _fresh(band, [choose(rng, table, corpus.words) for corpus in corpora])
 
 
-def renumber(names: np.ndarray, part: Part, old: Blocks, new: Blocks) -> Part:
+def renumber(names: np.ndarray, part: Part, old: Band, new: Band) -> Part:
     """Give the tokens of each topic its new name."""
-    return _fresh(new, old.topics(part.assigned, names.astype(np.uint16)))
+    return _fresh(new, [old.runs.join(part.topics, names.astype(np.uint16))])
 
 
-def draw(eta: float, key: int, tally: Tally) -> Topics:
-    """Draw the topics, given all the shards' counts."""
-    return draw_topics(tally.words.counts, tally.words.totals, eta, key)
+def count_pairs(words: np.ndarray, topics: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Return the (word, topic) counts of some tokens."""
+    return sparse.csr_array((np.ones(len(words), np.int32), (words, topics)), shape)
 
 
-def move(alpha: np.ndarray, key: int, part: Part, blocks: Blocks, drawn: Topics) -> Part:
-    """Resample a shard's tokens."""
-    assigned, gain = blocks.move(part.assigned, drawn, alpha, key)
-    return Part(assigned, part.sums, gain)
+def tally(part: Part, band: Band, *corpora: Corpus) -> sparse.csr_array:
+    """Return a band's (word, topic) counts."""
+    shape, topics = (len(corpora[0].vocabulary), band.size), band.topics_by_shard(part)
+    return add_up(*(count_pairs(x.words, z, shape) for x, z in zip(corpora, topics, strict=True)))
 
 
-def tally(part: Part) -> Tally:
-    """Return all that leaves a shard after a sweep."""
-    return Tally(part.assigned.words, part.gain)
+def pack(blocks: list[int], dealt: WordBlocks, counts: sparse.csr_array) -> Parcel:
+    """Take some blocks out of the whole corpus's counts."""
+    own = [counts[dealt.words[dealt.spans[block]]] for block in blocks]
+    tables = [Counts(matrix.data, matrix.indices, matrix.indptr) for matrix in own]
+    return Parcel(tables, np.array([matrix.sum(axis=0) for matrix in own], float))
 
 
-def add_up(fixed: np.ndarray, *tallies: Tally) -> Tally:
-    """Sum some counts, and those of `fixed` ones, whose rows are words, topics and counts."""
-    size = len(tallies[0].words.totals)
-    matrices = [_matrix(one.words.counts, size).sorted_indices() for one in tallies]
-    total = sum(matrices, sparse.csr_array((fixed[2], tuple(fixed[:2])), matrices[0].shape))
-    words = Words.of(Counts(total.data, total.indices, total.indptr), size)
-    return Tally(words, sum(one.gain for one in tallies))
+def move(order: Order, parcel: Parcel, before: Part | tuple[Part, Parcel], band: Band) -> Any:
+    """Resample a band's tokens of a parcel's words. Returns the new part and the new parcel.
+
+    `before` may be the result of the band's last move, which saves a task to take its part out.
+    """
+    part = before if isinstance(before, Part) else before[0]
+    topics, count, each = list(map(aligned, part.topics)), len(order.blocks), band.runs.each
+    lists = each(
+        lambda n: band.blocks.adopt(parcel.tables[n], order.blocks[n], band.runs, topics), count
+    )
+    layouts = [band.blocks.layouts[block] for block in order.blocks]
+    moved, gain = sweep_diagonals(
+        Assigned(lists, topics), layouts, band.runs, order.priors, order.log_shares, order.keys
+    )
+    tables = each(lambda n: band.blocks.count(moved.lists[n], order.blocks[n]), count)
+    gain += 0 if order.is_first else parcel.gain
+    after = Parcel(tables, moved.block_totals[:, : band.size], gain)
+    return Part(list(map(np.asarray, moved.topics)), part.sums), after
 
 
-def report(eta: float, before: Tally, after: Tally) -> tuple[np.ndarray, float]:
-    """Return the topics' totals after a sweep, and the change in the log joint."""
-    change = after.words.log_probability(eta) - before.words.log_probability(eta)
-    return after.words.totals, after.gain + change
+def urns(part: Part, band: Band) -> Urns:
+    """Summarise a band's document-topic counts, for updating their prior."""
+    by_doc = band.runs.count(part.topics)
+    return Urns.tally(by_doc.counts, by_doc.topics, band.lengths)
 
 
-def urns(part: Part, blocks: Blocks, corpus: Corpus) -> Urns:
-    """Summarise a shard's document-topic counts, for updating their prior."""
-    by_doc = blocks.counts(part.assigned)[0]
-    return Urns.tally(by_doc.counts, by_doc.topics, corpus.lengths)
-
-
-def add_to_means(alpha: np.ndarray, order: np.ndarray, part: Part, blocks: Blocks) -> Part:
-    """Add the moments of each document's Dirichlet to the running sums."""
-    counts = _matrix(blocks.counts(part.assigned)[0], len(alpha))[:, order]
+def _moments(by_doc: Counts, alpha: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Return the first two moments of each document's Dirichlet."""
+    counts = sparse.csr_array(by_doc, (len(by_doc.offsets) - 1, len(alpha)))[:, order]
     own = counts.toarray() + alpha[order]
     total = own.sum(axis=1, keepdims=True)
-    moments = np.stack([own / total, own / total * (own + 1) / (total + 1)])
+    return np.stack([own / total, own / total * (own + 1) / (total + 1)])
+
+
+def add_to_means(alpha: np.ndarray, order: np.ndarray, part: Part, band: Band) -> Part:
+    """Add the moments of each document's Dirichlet to the running sums."""
+    moments = _moments(band.runs.count(part.topics), alpha, order)
     return dataclasses.replace(part, sums=moments + part.sums if part.sums.size else moments)
 
 
-def store(path: Path, part: Part, blocks: Blocks) -> None:
-    """Write a part to a file."""
-    size = len(part.assigned.totals)
-    topics = blocks.topics(part.assigned, np.arange(size, dtype=part.assigned.topics.dtype))
-    path.parent.mkdir(exist_ok=True)
-    with writing(path, overwrite=True) as file:
-        np.savez(file, topics=topics, sums=part.sums)
-    _stored[path] = part
+def store(paths: list[Path], part: Part, band: Band) -> None:
+    """Write a part to a file for each of its shards."""
+    sums = np.split(part.sums, band.doc_ends[:-1], axis=1)
+    for path, topics, own in zip(paths, band.topics_by_shard(part), sums, strict=True):
+        path.parent.mkdir(exist_ok=True)
+        with writing(path, overwrite=True) as file:
+            np.savez(file, topics=topics, sums=own)
+    _stored[paths[0]] = part
 
 
-def restore(path: Path, size: int, blocks: Blocks, corpus: Corpus) -> Part:
-    """Read what `store` wrote."""
-    if (part := _stored.pop(path, None)) is not None:
-        return part
+def _read(path: Path, size: int, num_tokens: int) -> tuple[np.ndarray, np.ndarray]:
     with np.load(path, allow_pickle=False) as arrays:
         topics, sums = arrays["topics"], arrays["sums"]
-    if (
-        topics.shape != (corpus.num_tokens,)
-        or topics.dtype.kind != "u"
-        or topics.max(initial=0) >= size
-    ):
+    if topics.shape != (num_tokens,) or topics.dtype.kind != "u" or topics.max(initial=0) >= size:
         raise ValueError(f"{path} is not this fit's state for this shard")
-    return Part(blocks.stock(topics), sums)
+    return topics, sums
+
+
+def restore(paths: list[Path], band: Band) -> Part:
+    """Read what `store` wrote."""
+    if (part := _stored.pop(paths[0], None)) is not None:
+        return part
+    files = zip(paths, np.diff(band.token_ends, prepend=0), strict=True)
+    topics, sums = zip(*(_read(path, band.size, tokens) for path, tokens in files), strict=True)
+    return dataclasses.replace(_fresh(band, topics), sums=np.concatenate(sums, axis=1))
 
 
 def remove(paths: list[Path]) -> None:
@@ -169,12 +214,12 @@ def with_moments(
     """
     total: Any = 0
     for chain in chains:
-        blocks = lay_out(size := len(chain["alpha"]), corpus)
-        part = restore(chain["path"], size, blocks, corpus)
+        topics, sums = _read(chain["path"], size := len(chain["alpha"]), corpus.num_tokens)
         if not chain["count"]:
-            part = add_to_means(chain["alpha"], np.arange(size), part, blocks)
+            runs = Runs(corpus.offsets, 1, size)
+            sums = _moments(runs.count(runs.split(topics)), chain["alpha"], np.arange(size))
         unused = max(0, chain["order"].max() + 1 - size)
-        sums = np.pad(part.sums, [(0, 0), (0, 0), (0, unused)])[..., chain["order"]]
+        sums = np.pad(sums, [(0, 0), (0, 0), (0, unused)])[..., chain["order"]]
         total = total + sums / max(1, chain["count"])
     shown = total[0].sum(axis=1, keepdims=True) / len(chains) + 1e-30  # HDP hides some topics
     return function(corpus, total / len(chains) / np.stack([shown, shown**2]))
