@@ -114,6 +114,13 @@ class SupportsGibbs(Model, Protocol):
         """
 
 
+class Divisible(Protocol):
+    """A sampler that can spread one chain over several threads."""
+
+    def with_blocks(self, blocks: int) -> Sampler:
+        """Return the sampler with its sweeps cut into blocks for this many threads."""
+
+
 class Climber(Protocol):
     """Expectation-maximisation for one model and data set."""
 

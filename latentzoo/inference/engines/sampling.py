@@ -22,9 +22,11 @@ from latentzoo.inference.engines.declarations import (
     implementation,
 )
 from latentzoo.inference.engines.settings import check_counts
+from latentzoo.inference.kernels.grid import MAX_BLOCKS
 from latentzoo.inference.limits import MAX_DRAW_BYTES, refuse_large, refuse_many_draws
 from latentzoo.inference.protocols import (
     Declared,
+    Divisible,
     Searching,
     SupportsGibbs,
     lacking,
@@ -55,11 +57,14 @@ class Gibbs:
     max_draws : int, optional
         While the chains share one mode but mix too slowly to have converged, double their draws,
         up to this many. If `draws` is given, the default is to take just those.
+    blocks : int, optional
+        For LDA, PLSA and HDP, how many threads each chain can use, up to 256. By default 1, 2 or 4,
+        by the size of the corpus. The draws depend on this, and never on the number of cores.
 
     Examples
     --------
     >>> Gibbs(chains=2)
-    Gibbs(draws=1000, warmup=500, thin=1, chains=2, method=None, max_draws=16000)
+    Gibbs(draws=1000, warmup=500, thin=1, chains=2, method=None, max_draws=16000, blocks=None)
     """
 
     draws: int = None  # type: ignore[assignment]
@@ -68,6 +73,7 @@ class Gibbs:
     chains: int = 4
     method: str | None = None
     max_draws: int | None = None
+    blocks: int | None = None
 
     requires: ClassVar[type] = SupportsGibbs
     resumable: ClassVar[bool] = True
@@ -79,6 +85,8 @@ class Gibbs:
         check_counts(self, draws=1, warmup=0, thin=1, chains=1)
         if self.max_draws is not None:
             check_counts(self, max_draws=1)
+        if self.blocks is not None:
+            settle(self, blocks=whole_number("blocks", self.blocks, most=MAX_BLOCKS))
 
     @property
     def schedule(self) -> Schedule:
@@ -95,6 +103,10 @@ class Gibbs:
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the chains, and how the run ended."""
         sampler = model.gibbs_sampler(data, self.method, options.init)
+        if self.blocks is not None:
+            if lacking(sampler, Divisible):
+                raise ValueError(f"{type(model).__name__}'s sampler has no blocks; leave them out")
+            sampler = sampler.with_blocks(self.blocks)
         if not sampler.snapshot_bytes:
             refuse_many_draws(sum(sizes(model, data).values()), self.draws * self.chains)
         if not lacking(sampler, Searching):

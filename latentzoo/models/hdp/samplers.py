@@ -181,6 +181,8 @@ class FranchiseSampler(_Unbounded):
     topics broken among the free ones.
     """
 
+    _has_blocks = False
+
     def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
         super().__init__(model, corpus, init)
         self._interval = 1

@@ -243,10 +243,10 @@ class TopicModel(Model[TopicFit]):
             tables = 4.5 if tempered else 3 if hasattr(engine, "restarts") else 5
             return Footprint((105 if tempered else 50) * tokens, each_worker=tables * table)
         size = len(self.topic_groups()) or USUAL_ROOM
-        drawn = 20 * len(data.vocabulary) * size * (engine.method == "partial")
+        visits = 8 * len(data) * (engine.blocks or 4)  # where each block has each document
         snapshots = held_bytes(engine.draws, tokens * (1 + (self.most_topics > 256)))
         own = 8 * (tokens + items * size) + snapshots
-        return Footprint(self.token_bytes * tokens, own, 18 * tokens + drawn)
+        return Footprint(self.token_bytes * tokens + visits, own, 18 * tokens)
 
     def conditional(self, data: Corpus, name: str, select: Selection) -> conditionals.Conditional:
         """Return a function that draws `topic_word` or `doc_topic`."""

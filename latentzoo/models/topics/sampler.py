@@ -1,16 +1,14 @@
 """Collapsed Gibbs for topic models: the kernel's sweeps, hyperparameter updates and reports."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from latentzoo.data import Corpus
-from latentzoo.inference.kernels import gpu
-from latentzoo.inference.kernels.collapsed import Collapsed
-from latentzoo.inference.kernels.gpu.partial import Lanes
-from latentzoo.inference.kernels.partial import Blocks
+from latentzoo.inference.kernels.token_kernels import token_kernel
 from latentzoo.inference.kernels.topic_lists import Counts
 from latentzoo.inference.protocols import Arrays, Draw
 from latentzoo.inference.relabel import best_order
@@ -47,16 +45,18 @@ class State:
 class CollapsedSampler:
     """Samples each token's topic, with the topics and proportions integrated out.
 
-    This is LDA's sampler. Other models replace `_start`, `_sweep` or `_update`. With `partial`,
-    a sweep first draws the topics and then forgets them, so all the rest is as it is without.
+    This is LDA's sampler. Other models replace `_start`, `_sweep` or `_update`. Whatever a kernel
+    draws in order to run in parallel is forgotten after each sweep, so nothing here depends on it.
     """
 
     _search_share = 0.85  # of the warm-up; in the rest, hyperparameters settle
+    _has_blocks = True  # unless `_sweep` is replaced by one that does not use the grid
 
     def __init__(
         self, model: Any, corpus: Corpus, init: Arrays | None, partial: bool = False
     ) -> None:
-        self._kernel = (Lanes if gpu.is_present() else Blocks) if partial else Collapsed
+        self._kernel = functools.partial(token_kernel, parallel=partial)
+        self._blocks: int | None = None
         if corpus.texts is not None:  # a sampler may travel to other processes
             corpus = dataclasses.replace(corpus, texts=None, metadata=None)
         self._model, self._corpus, self._init = model, corpus, init or {}
@@ -71,10 +71,19 @@ class CollapsedSampler:
         self._label_type = np.min_scalar_type(model.most_topics - 1)
         self.snapshot_bytes = corpus.num_tokens * self._label_type.itemsize
 
+    def with_blocks(self, blocks: int) -> Self:
+        """Have the sampler, which must be unused, sweep a grid of this many blocks."""
+        if not self._has_blocks:
+            raise ValueError("this model's or method's sampler has no blocks; leave them out")
+        self._blocks = blocks
+        return self
+
     def _shelf(self, size: int) -> Any:
         if size not in self._shelves:
             words, offsets = self._corpus.words, self._corpus.offsets
-            self._shelves[size] = self._kernel(words, offsets, self._vocab_size, size, self._seeds)
+            self._shelves[size] = self._kernel(
+                words, offsets, self._vocab_size, size, self._seeds, self._blocks
+            )
         return self._shelves[size]
 
     def init(self, key: int, saved: Arrays | None) -> State:
@@ -126,7 +135,9 @@ class CollapsedSampler:
             return self
         eta = self._first_values(eta=np.full(1, search.ETA))["eta"].item()
         sweeps = int(self._search_share * warmup)
-        own = search.Search(self._corpus, self._seeds, self._searched_size, eta, sweeps)
+        own = search.Search(
+            self._corpus, self._seeds, self._searched_size, eta, sweeps, self._blocks
+        )
         return search.AfterSearch(own, self)
 
     def start_from(self, topics: np.ndarray, key: int, sweeps: int) -> State:

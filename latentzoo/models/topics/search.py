@@ -22,7 +22,7 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from latentzoo.data import Corpus
-from latentzoo.inference.kernels.collapsed import Collapsed
+from latentzoo.inference.kernels.grid import Grid, usual_blocks
 from latentzoo.inference.kernels.pooling import pooling_gains
 from latentzoo.inference.protocols import Arrays, Draw
 from latentzoo.models.dirichlet import choose
@@ -37,6 +37,7 @@ _SWEEPS_FOR_ROUNDS = (
     900,
 )  # from each, two more rounds of splitting; further ones gain nothing
 _SAMPLE_TOKENS, _SAMPLE_TOKENS_A_TOPIC = 1_500_000, 4000
+_MOST_BLOCKS = 16  # a sample's cells would otherwise be too small for threads
 _PIECE = 2**20  # tokens
 
 
@@ -98,13 +99,19 @@ class Search:
     """
 
     def __init__(
-        self, corpus: Corpus, seeds: np.ndarray, num_topics: int, eta: float, sweeps: int
+        self,
+        corpus: Corpus,
+        seeds: np.ndarray,
+        num_topics: int,
+        eta: float,
+        sweeps: int,
+        blocks: int | None = None,
     ) -> None:
-        self.sweeps, self.num_topics = sweeps, num_topics
+        self.sweeps, self.num_topics, self._blocks = sweeps, num_topics, blocks
         self._corpus, self._seeds, self._vocab_size = corpus, seeds, len(corpus.vocabulary)
         self._stages = plan(num_topics, eta, self.sweeps)
         self._room = self._stages[0].num_topics
-        self._whole: Collapsed | None = None
+        self._whole: Grid | None = None
 
     def _sample(self, key: int) -> Corpus:
         """Return the corpus or, if far fewer would show its topics, a chain's own documents."""
@@ -115,11 +122,14 @@ class Search:
         docs = np.random.default_rng([key, 0]).permutation(np.flatnonzero(corpus.lengths))
         return corpus.take(np.sort(docs[: math.ceil(share * len(docs))]))
 
-    def _kernel(self, corpus: Corpus) -> Collapsed:
+    def _kernel(self, corpus: Corpus) -> Grid:
         """Lay a corpus out, with room for the most topics that the search has at once."""
         if corpus is self._corpus and self._whole is not None:
             return self._whole
-        kernel = Collapsed(corpus.words, corpus.offsets, self._vocab_size, self._room, self._seeds)
+        blocks = min(self._blocks or usual_blocks(corpus.num_tokens, len(corpus)), _MOST_BLOCKS)
+        kernel = Grid(
+            corpus.words, corpus.offsets, self._vocab_size, self._room, self._seeds, blocks
+        )
         self._whole = kernel if corpus is self._corpus else None
         return kernel
 
@@ -147,7 +157,7 @@ class Search:
             if position.num_topics < stage.num_topics:
                 self._split(position, stage.num_topics, stage.turn)
             self._merge(position, stage.num_topics)
-            alpha = ALPHA * (np.arange(self._room) < position.num_topics)
+            alpha = np.full(position.num_topics, ALPHA)
             numbers = range(position.sweeps, min(stage.stop, stop))
             position.lists, _ = position.kernel.sweeps(
                 position.lists, alpha, stage.eta, 0.0, position.key, numbers
