@@ -23,5 +23,11 @@ def corpus(
     for tokens, topic in zip(parts, topics, strict=True):
         drawn = np.repeat(np.arange(vocab_size), rng.multinomial(len(tokens), topic))
         words[tokens] = rng.permutation(drawn)
+    return numbered(words, np.append(0, np.cumsum(lengths)), vocab_size)
+
+
+def numbered(words: np.ndarray, offsets: np.ndarray, vocab_size: int) -> lz.Corpus:
+    """Return the corpus of these tokens, whose words and documents are named by their numbers."""
+    num_docs = len(offsets) - 1
     names = list(range(vocab_size)), list(range(num_docs)), np.zeros(num_docs, int)
-    return lz.Corpus(words, np.append(0, np.cumsum(lengths)), *names)
+    return lz.Corpus(words, offsets, *names)
