@@ -9,6 +9,7 @@ import latentzoo as lz
 from latentzoo.data import shards
 from latentzoo.inference import executors, storage
 from latentzoo.models.sharded import sampler, tasks
+from latentzoo.models.topics import search
 from latentzoo.validation.differences import compare_draws
 
 TEXTS = ["aa aa bb", "bb cc", "cc cc aa dd", "dd dd", "aa bb bb"]
@@ -70,6 +71,28 @@ def test_any_blocks_report_the_log_joint_of_the_stored_topics(blocks, parts):
     expected = model.collapsed_log_joint(corpus, {"assignments": np.concatenate(topics)})
     assert fit.chains[0].stats["lp"][-1] == pytest.approx(expected, abs=1e-9)
     assert len(set(fit.chains[0].stats["lp"])) > 1
+
+
+def test_the_warm_up_searches_a_sample_from_every_shard(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "is_client", lambda _: True)
+    monkeypatch.setattr(search, "_SAMPLE_TOKENS", 500)
+    monkeypatch.setattr(search, "_SAMPLE_TOKENS_A_TOPIC", 0)
+    themes = ["aa bb cc ", "dd ee ff ", "gg hh ii "]
+    for number, theme in enumerate(themes):
+        (tmp_path / f"{number}.txt").write_text(f"{theme * 4}\n" * 50 * (number + 1))
+    parts, run, sizes = (
+        lz.read_shards(tmp_path / "*.txt", Inline(), language="none"),
+        tasks.run_search,
+        [],
+    )
+    monkeypatch.setattr(
+        tasks, "run_search", lambda *x: sizes.append(sum(map(len, x[2:]))) or run(*x)
+    )
+    model = lz.LDA(3, alpha=(0.3, 0.1, 0.2), eta=0.01)
+    fit = model.fit(parts, lz.Gibbs(warmup=60, draws=3, chains=1), seed=0)
+    assert sizes == [7 + 14 + 21]
+    assert fit.params["topic_weights"].values == pytest.approx([3 / 6, 1 / 6, 2 / 6], abs=0.01)
+    assert len(list(tmp_path.glob("latentzoo-results/*.npz"))) == 3
 
 
 def test_tasks_can_be_repeated_as_after_the_loss_of_a_worker(parts, monkeypatch):

@@ -39,7 +39,7 @@ def run_shards(
     """Run new or earlier chains, write the documents' results, and return the fit."""
     shards, is_hdp = shards.on(options.executor), isinstance(model, HDP)
     kind = ShardedDirectSampler if is_hdp else ShardedSampler
-    sampler = kind(model, shards, options.init, engine.blocks)
+    sampler = kind(model, shards, options.init, engine.blocks).with_search(engine.warmup)
 
     draws = held_bytes(engine.draws, sampler.snapshot_bytes) + 6 * sampler.snapshot_bytes
     refuse_beyond_memory(engine.chains * draws, "keeping the topics", "use fewer chains or words")

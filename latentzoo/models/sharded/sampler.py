@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +28,7 @@ from latentzoo.inference.protocols import Arrays
 from latentzoo.models.dirichlet import Urns
 from latentzoo.models.hdp.samplers import DirectSampler
 from latentzoo.models.sharded import tasks
+from latentzoo.models.topics import search
 from latentzoo.models.topics.means import RunningMeans
 from latentzoo.models.topics.model import USUAL_ROOM
 from latentzoo.models.topics.sampler import CollapsedSampler, State
@@ -77,6 +78,7 @@ class ShardedSampler(CollapsedSampler):
         bands = min(bands, self._num_blocks)
         groups = np.array_split(np.arange(self._num_blocks), bands)
         self._groups_of_blocks = [group.tolist() for group in groups]  # one for each parcel
+        self._search: dict[str, Any] = {}  # the options of a search, if there is to be one
         self._homes = shards.homes()[:bands]
         self._corpora = self._by_band(shards.corpora)
         size = len(model.topic_groups()) or USUAL_ROOM
@@ -166,8 +168,37 @@ class ShardedSampler(CollapsedSampler):
             table = self._init["topic_word"].T + 1e-100
         elif self._seeds.size:
             table = self._model.seed_counts(self._corpus).T + 1e-100
-        seed = int(rng.integers(2**63))
-        return [partial(tasks.start, [seed, n], size, table) for n in range(len(self._homes))]
+        return self._starters(size, table, int(rng.integers(2**63)))
+
+    def _starters(self, size: int, table: np.ndarray | None, seed: int) -> list[Any]:
+        """Return the tasks that give each band's tokens their first topics."""
+        return [partial(tasks.start, [seed, 2, n], size, table) for n in range(len(self._homes))]
+
+    def _searching(self, eta: float, sweeps: int) -> Self:
+        self._search = {"num_topics": self._searched_size, "eta": eta, "sweeps": sweeps}
+        return self
+
+    def init(self, key: int, saved: Arrays | None) -> State:
+        """Start a chain, or restore `saved`.
+
+        A search is one task, on a sample from every shard. The chain starts with its sweeps done,
+        so `step` passes over them.
+        """
+        if saved is not None or not self._search:
+            return super().init(key, saved)
+        size, bands = self._searched_size, range(len(self._homes))
+        # A folder that cannot be written to shows now, and not after the search.
+        paths = self._by_band(self._paths(secrets.randbits(48)))
+        self._client.gather(self._each([partial(tasks.try_writing, own) for own in paths]))
+        share = search.sample_share(self._corpus.num_tokens, size)
+        samples = self._each(
+            [partial(tasks.sample, share, [key, 0, n]) for n in bands], corpora=True
+        )
+        make = partial(search.Search, seeds=self._seeds, **self._search)
+        table = task(self._client, partial(tasks.run_search, make, key), *samples).result()
+        state = self.start_from(self._starters(size, table, key), key, self._search["sweeps"])
+        self._store(state, keep=False)
+        return state
 
     def _stock(self, topics: Any, size: int) -> Remote:
         """Start the chain by a task for each band, or from the files that have this name."""

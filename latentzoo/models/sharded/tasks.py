@@ -19,6 +19,7 @@ from latentzoo.inference.kernels.native import aligned
 from latentzoo.inference.kernels.token_layout import WordBlocks, word_frequency
 from latentzoo.inference.kernels.topic_lists import Counts
 from latentzoo.models.dirichlet import Urns, choose
+from latentzoo.models.topics import search
 from latentzoo.models.topics.documents import about, document_table
 
 FOLDER = "latentzoo-results"
@@ -33,12 +34,12 @@ class Band:
     """The shards that one worker sweeps, laid out as one corpus."""
 
     def __init__(self, size: int, num_runs: int, dealt: WordBlocks, *corpora: Corpus) -> None:
-        self.size, self.lengths = size, np.concatenate([corpus.lengths for corpus in corpora])
+        whole = _as_one(corpora)
+        self.size, self.lengths = size, whole.lengths
         self.doc_ends = np.cumsum([len(corpus) for corpus in corpora])
         self.token_ends = np.cumsum([corpus.num_tokens for corpus in corpora])
-        offsets = np.append(0, np.cumsum(self.lengths))
-        self.blocks = Blocks(np.concatenate([x.words for x in corpora]), offsets, dealt, size)
-        self.runs = Runs(offsets, num_runs, size)
+        self.blocks = Blocks(whole.words, whole.offsets, dealt, size)
+        self.runs = Runs(whole.offsets, num_runs, size)
 
     def __sizeof__(self) -> int:  # by which Dask judges what moving it would cost
         return 6 * int(self.token_ends[-1])
@@ -94,6 +95,25 @@ def frequency(*corpora: Corpus) -> np.ndarray:
 def add_up(first: Any, *rest: Any) -> Any:
     """Sum some arrays, dense or sparse."""
     return sum(rest, first)
+
+
+def sample(share: float, seed: list[int], *corpora: Corpus) -> Corpus:
+    """Return this share of the documents of a band's shards, as one corpus."""
+    return _as_one([search.sample(x, share, [*seed, n]) for n, x in enumerate(corpora)])
+
+
+def _as_one(corpora: Sequence[Corpus]) -> Corpus:
+    """Join some documents, keeping only their words."""
+    lengths = np.concatenate([corpus.lengths for corpus in corpora])
+    words, offsets = np.concatenate([x.words for x in corpora]), np.append(0, np.cumsum(lengths))
+    return Corpus(words, offsets, corpora[0].vocabulary, list(range(len(lengths))), 0 * lengths)
+
+
+def run_search(make: Callable[[Corpus], search.Search], key: int, *samples: Corpus) -> np.ndarray:
+    """Search the bands' samples, and return the (word, topic) weights that the chain starts by."""
+    own = make(_as_one(samples))
+    own.advance(position := own.start(key, None), own.sweeps)
+    return own.odds(position)
 
 
 def _fresh(band: Band, topics: Sequence[np.ndarray]) -> Part:
@@ -179,6 +199,14 @@ def store(paths: list[Path], part: Part, band: Band) -> None:
         with writing(path, overwrite=True) as file:
             np.savez(file, topics=topics, sums=own)
     _stored[paths[0]] = part
+
+
+def try_writing(paths: list[Path]) -> None:
+    """Make and delete these files, or raise the error that `store` would."""
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        path.unlink()
 
 
 def _read(path: Path, size: int, num_tokens: int) -> tuple[np.ndarray, np.ndarray]:

@@ -134,13 +134,15 @@ class CollapsedSampler:
         if self._searched_size < 2 or warmup < search.LEAST_WARMUP:
             return self
         eta = self._first_values(eta=np.full(1, search.ETA))["eta"].item()
-        sweeps = int(self._search_share * warmup)
+        return self._searching(eta, int(self._search_share * warmup))
+
+    def _searching(self, eta: float, sweeps: int) -> Any:
         own = search.Search(
             self._corpus, self._seeds, self._searched_size, eta, sweeps, self._blocks
         )
         return search.AfterSearch(own, self)
 
-    def start_from(self, topics: np.ndarray, key: int, sweeps: int) -> State:
+    def start_from(self, topics: Any, key: int, sweeps: int) -> State:
         """Return the state that a search leaves after this many sweeps, given its topics."""
         state = self._searched_state(topics, np.random.default_rng([key, 3, sweeps]))
         state.sweeps, state.log_joint = sweeps, self._log_joint(state)
@@ -149,13 +151,14 @@ class CollapsedSampler:
     def _searched_state(self, topics: np.ndarray, rng: np.random.Generator) -> State:
         size = len(self._groups)
         values = self._first_values(alpha=np.full(size, search.ALPHA), eta=np.full(1, search.ETA))
+        state = self._state(topics, size, values)
         if "alpha" not in self._sampled:  # the larger topics take the larger concentrations
             free = np.setdiff1d(np.arange(size), self._seeds[1])
-            by_size = free[np.argsort(np.bincount(topics, minlength=size)[free], kind="stable")]
+            by_size = free[np.argsort(state.totals[free], kind="stable")]
             names = np.arange(size, dtype=np.uint16)
             names[by_size] = free[np.argsort(values["alpha"][free], kind="stable")]
-            topics = names[topics]
-        return self._state(topics, size, values)
+            self._renumber(state, names, size)
+        return state
 
     def step(self, state: State, key: int, sweeps: range) -> State:
         """Run the sweeps, and between them update whatever else is sampled."""

@@ -80,6 +80,18 @@ def plan(num_topics: int, eta: float, sweeps: int) -> list[Stage]:
     return [Stage(stop, *rest) for stop, (_, *rest) in zip(stops, parts, strict=True)]
 
 
+def sample_share(num_tokens: int, num_topics: int) -> float:
+    """Return the share of a corpus's documents that is enough to show this many topics."""
+    share = (_SAMPLE_TOKENS + _SAMPLE_TOKENS_A_TOPIC * num_topics) / num_tokens
+    return 1 if share > 0.75 else share
+
+
+def sample(corpus: Corpus, share: float, seed: list[int]) -> Corpus:
+    """Return this share of the documents that have tokens, at random and in their order."""
+    docs = np.random.default_rng(seed).permutation(np.flatnonzero(corpus.lengths))
+    return corpus.take(np.sort(docs[: math.ceil(share * len(docs))]))
+
+
 @dataclass
 class Position:
     """How far a chain's search has got."""
@@ -116,11 +128,9 @@ class Search:
     def _sample(self, key: int) -> Corpus:
         """Return the corpus or, if far fewer would show its topics, a chain's own documents."""
         corpus = self._corpus
-        share = (_SAMPLE_TOKENS + _SAMPLE_TOKENS_A_TOPIC * self.num_topics) / corpus.num_tokens
-        if share > 0.75:
+        if (share := sample_share(corpus.num_tokens, self.num_topics)) == 1:
             return corpus
-        docs = np.random.default_rng([key, 0]).permutation(np.flatnonzero(corpus.lengths))
-        return corpus.take(np.sort(docs[: math.ceil(share * len(docs))]))
+        return sample(corpus, share, [key, 0])
 
     def _kernel(self, corpus: Corpus) -> Grid:
         """Lay a corpus out, with room for the most topics that the search has at once."""
@@ -169,11 +179,15 @@ class Search:
         self._merge(position, self.num_topics)
         if position.corpus is self._corpus:
             return self._topics(position)
-        odds, words = self.word_counts(position) + 0.01, self._corpus.words
+        odds, words = self.odds(position), self._corpus.words
         rng, topics = np.random.default_rng([position.key, 2]), np.empty(len(words), np.uint16)
         for first in range(0, len(words), _PIECE):
             topics[first : first + _PIECE] = choose(rng, odds, words[first : first + _PIECE])
         return topics
+
+    def odds(self, position: Position) -> np.ndarray:
+        """Return the (word, topic) weights by which tokens outside the sample take their topics."""
+        return self.word_counts(position) + 0.01
 
     def word_counts(self, position: Position) -> np.ndarray:
         """Return the (word, topic) counts."""
