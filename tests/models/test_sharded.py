@@ -91,7 +91,8 @@ def test_the_warm_up_searches_a_sample_from_every_shard(tmp_path, monkeypatch):
     model = lz.LDA(3, alpha=(0.3, 0.1, 0.2), eta=0.01)
     fit = model.fit(parts, lz.Gibbs(warmup=60, draws=3, chains=1), seed=0)
     assert sizes == [7 + 14 + 21]
-    assert fit.params["topic_weights"].values == pytest.approx([3 / 6, 1 / 6, 2 / 6], abs=0.01)
+    # Each topic is one shard's theme, and the larger take the larger concentrations.
+    assert (fit.params["topic_word"].argmax("word") // 3).values.tolist() == [2, 0, 1]
     assert len(list(tmp_path.glob("latentzoo-results/*.npz"))) == 3
 
 

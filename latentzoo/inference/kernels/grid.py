@@ -154,7 +154,8 @@ class Grid:
         fixed: np.ndarray | None = None,
         blocks: int = 1,
     ) -> None:
-        extra, self._fixed = np.zeros((2, 0), np.int32) if fixed is None else fixed
+        pairs = np.zeros((2, 0), np.int32) if fixed is None else fixed
+        extra, self._fixed = pairs[0], pairs[1]
         words = np.concatenate([words, extra], dtype=np.int32) if len(extra) else words
         dealt = WordBlocks.deal(word_frequency(words, vocab_size), blocks)
         self._sizes, self._positions = dealt.sizes, dealt.positions

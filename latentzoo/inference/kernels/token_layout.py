@@ -124,6 +124,6 @@ def lay_out(
 
     shared = to_device(pad(offsets))
     return [
-        to_device(Layout(*arrays, shared, U32(num_docs), U32(size)))
-        for *arrays, size in zip(heads, places, ends, starts, blocks.sizes, strict=True)
+        to_device(Layout(heads[p], places[p], ends[p], starts[p], shared, U32(num_docs), U32(size)))
+        for p, size in enumerate(blocks.sizes)
     ]

@@ -131,7 +131,7 @@ class ShardedSampler(CollapsedSampler):
         return self._client.gather([task(self._client, getter, parcel) for parcel in parcels])
 
     def _remote(self, parts: list[Any], size: int) -> Remote:
-        seeds = tasks.count_pairs(*self._seeds, (self._vocab_size, size))
+        seeds = tasks.count_pairs(self._seeds[0], self._seeds[1], (self._vocab_size, size))
         own = self._each(partial(tasks.tally), parts, self._shelf(size), corpora=True)
         counts = self._add_up(seeds, own)
         parcels = [
