@@ -89,7 +89,7 @@ def test_the_warm_up_searches_a_sample_from_every_shard(tmp_path, monkeypatch):
         tasks, "run_search", lambda *x: sizes.append(sum(map(len, x[2:]))) or run(*x)
     )
     model = lz.LDA(3, alpha=(0.3, 0.1, 0.2), eta=0.01)
-    fit = model.fit(parts, lz.Gibbs(warmup=60, draws=3, chains=1), seed=0)
+    fit = model.fit(parts, lz.Gibbs(draws=3, chains=1), seed=0)
     assert sizes == [7 + 14 + 21]
     # Each topic is one shard's theme, and the larger take the larger concentrations.
     assert (fit.params["topic_word"].argmax("word") // 3).values.tolist() == [2, 0, 1]
