@@ -68,10 +68,11 @@ def engine_options(
     engine: Annotated[str | None, option("gibbs, nuts, vi, em, map or direct.", "Engine")] = None,
     backend: Annotated[str | None, option("numpyro, pymc, or for LDA's VI jax.", "Engine")] = None,
     method: Annotated[str | None, option("Which of a model's Gibbs samplers.", "Engine")] = None,
-    draws: Annotated[int | None, option("Draws a chain; 1000 by default.", "Engine")] = None,
-    warmup: Annotated[int | None, option("Sweeps of warm-up; 500 by default.", "Engine")] = None,
+    draws: Annotated[int | None, option("Exactly this many draws a chain.", "Engine")] = None,
+    warmup: Annotated[int | None, option("Sweeps of warm-up.", "Engine")] = None,
     thin: Annotated[int | None, option("Sweeps a draw.", "Engine")] = None,
-    chains: Annotated[int | None, option("4 by default.", "Engine")] = None,
+    chains: Annotated[int | None, option("Independent chains.", "Engine")] = None,
+    blocks: Annotated[int | None, option("Threads for each chain of topics.", "Engine")] = None,
     restarts: Annotated[int | None, option("Starts for EM.", "Engine")] = None,
     batch_size: Annotated[int | None, option("Documents in a step of VI.", "Engine")] = None,
 ) -> Callable[[Any, Any], Any]:
@@ -80,7 +81,7 @@ def engine_options(
     from latentzoo.inference.engines import Engine, of_fixed_length
 
     options = given(backend=backend, method=method, restarts=restarts, batch_size=batch_size)
-    options |= given(draws=draws, warmup=warmup, thin=thin, chains=chains)
+    options |= given(draws=draws, warmup=warmup, thin=thin, chains=chains, blocks=blocks)
     kinds = {kind.__name__.lower(): kind for kind in get_args(Engine)}
     if engine is not None:
         check_choice("--engine", engine := engine.lower(), kinds)

@@ -127,7 +127,8 @@ class _Running:
             self.trace = [row(start.trace, i) for i in range(taken)]
             self.stats = [row(start.stats, i) for i in range(taken)]
             for i, draw in enumerate(start.kept.tolist()):
-                self.snapshots.add(draw, row(start.snapshots, i))
+                if is_wanted(draw, sampler.snapshot_bytes):
+                    self.snapshots.add(draw, row(start.snapshots, i))
 
     def submit(self, executor: Workers) -> Any:
         arguments = self.schedule, self.key, self.state, self.saved, self.done

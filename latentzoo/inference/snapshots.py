@@ -1,7 +1,8 @@
 """Keep evenly spaced snapshots of a chain's latent state, within a memory budget.
 
-A chain holds 64 MiB of small snapshots, or 16 MiB of large ones but at least 16. When it is full it
-drops every other one, so what it holds does not depend on how long it meant to run.
+A chain holds 64 MiB of small snapshots, or 16 MiB of large ones but at least 16, or 4 if each is
+over 16 MiB. When it is full it drops every other one, so what it holds does not depend on how long
+it meant to run.
 """
 
 import numpy as np
@@ -11,7 +12,8 @@ from latentzoo.inference.protocols import Arrays
 
 def _capacity(snapshot_bytes: int) -> int:
     budget = 2**26 if snapshot_bytes <= 2**16 else 2**24
-    return max(16, budget // max(1, snapshot_bytes) // 2 * 2)
+    least = 16 if snapshot_bytes <= 2**24 else 4
+    return max(least, budget // max(1, snapshot_bytes) // 2 * 2)
 
 
 def held_bytes(draws: int, snapshot_bytes: int) -> int:

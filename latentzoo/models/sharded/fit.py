@@ -104,6 +104,7 @@ class ShardedFit(TopicFit, Registered):
     def _for_each_shard(self, functions: list[Any]) -> list[Any]:
         """Return ``function(corpus, moments)`` for each shard, run where the shard is."""
         self.shards = shards = self.shards.on(None)
+        found = self.consensus.found
 
         def source(path: str, number: int) -> dict[str, Any]:
             state = self.chains[number].state
@@ -111,6 +112,7 @@ class ShardedFit(TopicFit, Registered):
                 "path": tasks.beside(path, int(state["assignments"]), ".npz"),
                 "count": int(state["num_summed"]),
                 "order": self.orders[number][self._shown],
+                "weights": (found[number] / found.sum(axis=0))[self._shown],
                 "alpha": self.model.doc_prior(state),
             }
 
@@ -150,7 +152,7 @@ class ShardedFit(TopicFit, Registered):
         """
         topic = whole_number("topic", topic, least=0, most=self.params.sizes["topic"] - 1)
         check_probability("prob", prob)
-        return self._best(partial(_share, topic, prob), num_docs)
+        return self._best(partial(_share, topic, prob), num_docs).assign(**self._marks(topic))
 
     def similar(
         self, query: Any = None, count: int = 10, *, doc: Any = None, word: Any = None

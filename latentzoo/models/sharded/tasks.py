@@ -238,7 +238,7 @@ def with_moments(
     """Apply a function to a shard and the (2, doc, topic) posterior moments of its proportions.
 
     Each chain has the `path` of its state, the `count` of terms in its sums, the `order` of the
-    topics to show, and for when it has no terms yet the `alpha` of its own.
+    topics to show, its `weights` in their means, and for when it has no terms yet its own `alpha`.
     """
     total: Any = 0
     for chain in chains:
@@ -248,9 +248,9 @@ def with_moments(
             sums = _moments(runs.count(runs.split(topics)), chain["alpha"], np.arange(size))
         unused = max(0, chain["order"].max() + 1 - size)
         sums = np.pad(sums, [(0, 0), (0, 0), (0, unused)])[..., chain["order"]]
-        total = total + sums / max(1, chain["count"])
-    shown = total[0].sum(axis=1, keepdims=True) / len(chains) + 1e-30  # HDP hides some topics
-    return function(corpus, total / len(chains) / np.stack([shown, shown**2]))
+        total = total + chain["weights"] * sums / max(1, chain["count"])
+    shown = total[0].sum(axis=1, keepdims=True) + 1e-30  # HDP hides some, and chains may differ
+    return function(corpus, total / np.stack([shown, shown**2]))
 
 
 def write_documents(path: Path, corpus: Corpus, moments: np.ndarray) -> None:

@@ -9,6 +9,22 @@ from scipy import sparse
 
 from latentzoo.inference.kernels.topic_lists import Counts
 
+_PIECE = 2**14  # rows at a time, so that temporaries stay small
+
+
+def _add_scaled(
+    total: np.ndarray, table: Counts, names: np.ndarray, by_row: np.ndarray, by_topic: np.ndarray
+) -> None:
+    """Add each count, times its row's and its topic's scale, under the topic's name."""
+    for first in range(0, len(total), _PIECE):
+        part, offsets = total[first : first + _PIECE], table.offsets[first : first + _PIECE + 1]
+        counts, topics = (x[offsets[0] : offsets[-1]] for x in table[:2])
+        rows = np.repeat(np.arange(len(part)), np.diff(offsets))
+        values = counts * (by_row[first:].take(rows) * by_topic.take(topics))
+        np.add.at(
+            part.reshape(-1), rows * len(names) + names.take(topics), values.astype(part.dtype)
+        )
+
 
 @dataclass
 class RunningMeans:
@@ -70,13 +86,8 @@ class RunningMeans:
             1 / (lengths.distinct + alpha.sum()),
         )
         reported = np.argsort(self.order)
-        for total, table, scale in (
-            (self.word_sum, by_word, word_scale.take(by_word.topics)),
-            (self.doc_sum, by_doc, np.repeat(doc_scale[lengths.of_doc], np.diff(by_doc.offsets))),
-        ):
-            rows = np.repeat(np.arange(0, total.size, size), np.diff(table.offsets))
-            part = (table.counts * scale).astype(total.dtype)
-            np.add.at(total.reshape(-1), rows + reported.take(table.topics), part)
+        _add_scaled(self.word_sum, by_word, reported, np.ones(vocab_size), word_scale)
+        _add_scaled(self.doc_sum, by_doc, reported, doc_scale[lengths.of_doc], np.ones(size))
         self.word_prior_sum += eta * word_scale[self.order]
         self.doc_prior_sum += doc_scale[:, None] * alpha[self.order]
         self.num_summed += 1
@@ -85,7 +96,8 @@ class RunningMeans:
         """Return the means of `topic_word` and `doc_topic`."""
         dtype = self.word_sum.dtype
         topic_word = self.word_sum + self.word_prior_sum.astype(dtype)
-        doc_topic = self.doc_sum + self.doc_prior_sum.astype(dtype)[lengths.of_doc]
+        doc_topic = self.doc_prior_sum.astype(dtype)[lengths.of_doc]
+        doc_topic += self.doc_sum
         topic_word /= self.num_summed
         doc_topic /= self.num_summed
         return {"topic_word": topic_word.T, "doc_topic": doc_topic}

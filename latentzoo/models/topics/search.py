@@ -31,11 +31,7 @@ ALPHA, ETA = 0.25, 0.1  # mild enough for tokens to move, and sparse enough for 
 LEAST_WARMUP = 25
 MOST_MERGED = 1000  # topics; the table of pairs grows with their square
 _MOST_EXTRA, _KEPT_A_MERGE = 300, 0.88
-_SWEEPS_FOR_ROUNDS = (
-    150,
-    600,
-    900,
-)  # from each, two more rounds of splitting; further ones gain nothing
+_SWEEPS_FOR_ROUNDS = 150, 600, 900  # from each, two more rounds of splitting
 _SAMPLE_TOKENS, _SAMPLE_TOKENS_A_TOPIC = 1_500_000, 4000
 _MOST_BLOCKS = 16  # a sample's cells would otherwise be too small for threads
 _PIECE = 2**20  # tokens
@@ -51,7 +47,7 @@ class Stage(NamedTuple):
 
 
 def _falling(start: int, end: int, most_steps: int) -> list[int]:
-    """Return the numbers of topics after each merge. A merge can halve them at most."""
+    """Return the numbers of topics after each stage of merging, which halves them at most."""
     steps = math.log(start / end) / -math.log(_KEPT_A_MERGE)
     count = max(min(math.ceil(steps), most_steps), math.ceil(math.log2(start / end)))
     sizes = np.ceil(np.geomspace(start, end, count + 1)[1:] - 1e-9).astype(int)
@@ -206,9 +202,10 @@ class Search:
         return gains - (gammaln(totals[:, None] + totals + prior) - apart[:, None] - apart)
 
     def _merge(self, position: Position, target: int) -> None:
-        """Merge the best disjoint pairs of topics until `target` remain."""
+        """Merge until `target` topics remain, a few pairs at a time: many would force bad ones."""
         while (size := position.num_topics) > target:
-            names = merged_names(self._merge_gains(position), size - target, self._seeds[1])
+            num_pairs = min(size - target, max(1, size // 6))
+            names = merged_names(self._merge_gains(position), num_pairs, self._seeds[1])
             position.lists = position.kernel.stock(names[self._topics(position)])
             position.num_topics = int(names.max()) + 1
 

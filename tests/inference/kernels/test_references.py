@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from latentzoo.inference.kernels.blocks import Weights
-from latentzoo.inference.kernels.collapsed import Collapsed
+from latentzoo.inference.kernels.grid import Grid
 from latentzoo.inference.kernels.messages import Links
 from latentzoo.inference.kernels.passes import Impossible, Steps
 from latentzoo.inference.kernels.reference_hmm import forward_backward, viterbi
@@ -238,7 +238,7 @@ class Comparison:
         # Odd documents favour other words than even ones, and word 11 is never used.
         words = (rng.geometric(0.35, len(docs)) + 5 * (docs % 2)) % 11
         self.tokens, self.alpha, self.eta = Tokens(docs, words, len(lengths), 12), alpha, eta
-        self.kernel = Collapsed(words, np.cumsum([0, *lengths]), 12, len(alpha))
+        self.kernel = Grid(words, np.cumsum([0, *lengths]), 12, len(alpha))
         self.log_joints = log_joints(self.tokens, alpha, eta)
         draws = reference_chains(self.tokens, alpha, eta, self.num_chains, self.num_sweeps)
         self.expected = [self.means(chain[self.warmup :: self.thin]) for chain in draws]

@@ -117,3 +117,10 @@ def test_chains_search_from_their_own_starts_and_samples(monkeypatch):
 def test_a_fixed_uneven_alpha_gets_the_topics_in_order_of_size(uneven):
     fit = uneven.model.fit(uneven.data, lz.Gibbs(warmup=200, draws=20, chains=1), seed=0)
     assert np.corrcoef(fit.params["alpha"], fit.params["topic_weights"])[0, 1] > 0.95
+
+
+def test_even_a_short_search_merges_the_right_topics():
+    rng = np.random.default_rng(0)
+    corpus = lz.Corpus.from_tokens((rng.integers(8, size=(60, 20)).T + 8 * (np.arange(60) % 3)).T)
+    fit = lz.LDA(3).fit(corpus, lz.Gibbs(warmup=60, draws=10, chains=10), seed=0)
+    assert (fit.stability > 0.95).all()
