@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 from scipy.io import mmwrite
 
 import latentzoo as lz
-from latentzoo.models.sharded.sampler import ShardedSampler
+from latentzoo.models.topics.sharded.sampler import ShardedSampler
 
 
 def _meters(client: Client) -> np.ndarray:

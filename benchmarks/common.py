@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import latentzoo as lz
-from latentzoo.models.topics import heldout
+from latentzoo.models.topics.shared import heldout
 
 ALPHA, ETA = 0.1, 0.01
 

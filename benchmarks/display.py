@@ -11,8 +11,8 @@ import numpy as np
 from common import load, print_row, print_setting
 
 import latentzoo as lz
-from latentzoo.inference.compat import arviz
-from latentzoo.models.topics import evidence
+from latentzoo.inference.results.compat import arviz
+from latentzoo.models.topics.shared import evidence
 
 
 def show(name: str, function: Callable[[], Any]) -> Any:

@@ -13,8 +13,8 @@ import synthetic
 from common import ALPHA, ETA, print_row, print_setting, timed
 
 import latentzoo as lz
-from latentzoo.inference.kernels import gpu
-from latentzoo.inference.kernels.gpu.partial import Lanes
+from latentzoo.kernels import gpu
+from latentzoo.kernels.gpu.partial import Lanes
 
 
 def main() -> None:

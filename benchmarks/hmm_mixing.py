@@ -17,7 +17,7 @@ from common import print_row, print_setting
 from numpyro import distributions as dist
 
 import latentzoo as lz
-from latentzoo.inference.compat import arviz
+from latentzoo.inference.results.compat import arviz
 
 STATES, STEPS, DRAWS, WARMUP, SEEDS = 5, 2000, 1000, 500, 4
 NAMES = ("initial", "transition", "means", "covariances")

@@ -32,7 +32,7 @@ from common import ALPHA, ETA, load, perplexity, print_row, print_setting, timed
 from scipy import sparse
 
 import latentzoo as lz
-from latentzoo.inference.kernels.grid import Grid, usual_blocks
+from latentzoo.kernels.topics.grid import Grid, usual_blocks
 
 SWEEPS = {"large_mix": 100, "synthetic": 30}
 WINDOW_TOKENS, WINDOWS = 20_000_000, 3

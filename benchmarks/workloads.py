@@ -15,7 +15,7 @@ import synthetic
 from common import ALPHA, ETA, token_lists
 
 import latentzoo as lz
-from latentzoo.inference.kernels.threads import num_cores
+from latentzoo.kernels.threads import num_cores
 from latentzoo.validation.matrix import CASES as MODELS
 
 Steps = Iterator[tuple[Any, ...]]

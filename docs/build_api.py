@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import latentzoo as lz
-from latentzoo.inference.fit import Fit
+from latentzoo.inference.results.fit import Fit
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {"Data": "data", "Models": "models", "Engines": "inference", "Checks": "validation"}

@@ -1,5 +1,5 @@
 """Distributions for your own PyMC models."""
 
-from latentzoo.models.states.pymc_hmm import HiddenMarkov
+from latentzoo.models.sequences.shared.pymc_hmm import HiddenMarkov
 
 __all__ = ["HiddenMarkov"]

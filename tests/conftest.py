@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import latentzoo as lz
-from latentzoo.inference.compat import arviz
+from latentzoo.inference.results.compat import arviz
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")

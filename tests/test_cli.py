@@ -9,7 +9,7 @@ import pytest
 
 import latentzoo as lz
 from latentzoo import cli
-from latentzoo.models.topics.sampler import CollapsedSampler
+from latentzoo.models.topics.shared.sampler import CollapsedSampler
 
 QUICK = ["--topics", 2, "--draws", 50, "--warmup", 50, "--alpha", 0.1]
 
@@ -60,7 +60,7 @@ def test_fit_show_and_predict(run, source, tmp_path):
 
 @pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_saves_what_was_sampled(run, source, tmp_path, monkeypatch):
-    monkeypatch.setattr("latentzoo.inference.executors.TURN_SECONDS", 0)
+    monkeypatch.setattr("latentzoo.inference.runtime.executors.TURN_SECONDS", 0)
     step = CollapsedSampler.step
 
     def interrupt_once(self, state, key, sweeps):

@@ -34,7 +34,7 @@ def check(
     from concurrent.futures import ProcessPoolExecutor
 
     from latentzoo.data.checks import whole_number
-    from latentzoo.inference.kernels.threads import num_cores
+    from latentzoo.kernels.threads import num_cores
 
     workers = min(4, num_cores()) if workers is None else whole_number("--workers", workers)
     # Each process that starts JAX would otherwise claim 75% of a GPU's memory.

@@ -56,7 +56,7 @@ def fit_options(
     running: Any,
 ) -> Callable[[Any, Any, Any], None]:
     """Check --out, and return a function that fits a model with ``engine(model, data)``."""
-    from latentzoo.inference.storage import header_of
+    from latentzoo.inference.results.storage import header_of
 
     if not overwrite and out.is_file() and header_of(out).get("ended") == "interrupted":
         raise FileExistsError(

@@ -74,7 +74,7 @@ def check_out(out: Path, overwrite: bool, context: typer.Context) -> None:
 
 def check_result(out: Path, overwrite: bool, context: typer.Context) -> None:
     """Refuse what `check_out` does, and to write anything but a fit over a fit."""
-    from latentzoo.inference.storage import header_of
+    from latentzoo.inference.results.storage import header_of
 
     if out.is_file() and header_of(out):
         raise ValueError(f"--out would overwrite {out}, which is a saved fit")

@@ -6,7 +6,7 @@ from typing import Any
 
 import latentzoo as lz
 from latentzoo.cli.output import as_json
-from latentzoo.inference.modes import STABLE
+from latentzoo.inference.results.modes import STABLE
 
 _MOST_SHOWN = 30
 
@@ -17,7 +17,7 @@ def print_fit(fit: Any, json: bool, count: int = 10) -> None:
 
 
 def _result(fit: Any, count: int) -> dict[str, Any]:
-    from latentzoo.inference.storage import options_of
+    from latentzoo.inference.results.storage import options_of
 
     result = {
         "model": type(fit.model).__name__,

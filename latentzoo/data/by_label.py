@@ -9,7 +9,7 @@ import pandas as pd
 from latentzoo.data import labels
 from latentzoo.data.checks import printable
 from latentzoo.data.coding import Word
-from latentzoo.data.frames import is_column, is_frame, to_pandas
+from latentzoo.data.tables.frames import is_column, is_frame, to_pandas
 
 
 def label_documents(

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from latentzoo.data.checks import check_storable
-from latentzoo.data.frames import is_column, to_pandas
+from latentzoo.data.tables.frames import is_column, to_pandas
 
 MAX_TOKENS = 500_000_000
 MAX_WORDS = 10_000_000

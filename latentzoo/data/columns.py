@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentzoo.data import frames, numerals
 from latentzoo.data.checks import check_storable
+from latentzoo.data.tables import frames, numerals
 
 Symbols = tuple[Any, ...]
 

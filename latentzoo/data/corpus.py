@@ -12,15 +12,15 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from latentzoo.data import by_label, coding, corpus_dataset, count_tables, forms, labels, text
+from latentzoo.data import by_label, coding, corpus_dataset, count_tables, forms, labels
 from latentzoo.data.checks import settle
 from latentzoo.data.coding import Coded, Word
 from latentzoo.data.display import Displayed
-from latentzoo.data.frames import is_frame
 from latentzoo.data.free_text import without_free_text
 from latentzoo.data.matching import DROPPED, Matcher, check_comparable
-from latentzoo.data.non_data import without_headers
-from latentzoo.data.text import LATEST_RULES, Preparation, Tokenizer
+from latentzoo.data.tables.frames import is_frame
+from latentzoo.data.tables.non_data import without_headers
+from latentzoo.data.text.preparation import LATEST_RULES, Preparation, Tokenizer, with_tokenizer
 from latentzoo.data.vocabulary import Usage, frequent_words, in_sorted_order
 
 
@@ -385,7 +385,7 @@ class Corpus(Displayed):
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> "Corpus":
         """Return a loaded corpus with your tokeniser, which a file cannot hold, given again."""
-        preparation = text.with_tokenizer(self.preparation, tokenizer)
+        preparation = with_tokenizer(self.preparation, tokenizer)
         return dataclasses.replace(self, preparation=preparation)
 
     def split(self, test_share: float = 0.1, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:

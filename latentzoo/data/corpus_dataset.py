@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import labels
-from latentzoo.data.text import Preparation
+from latentzoo.data.text.preparation import Preparation
 
 _DIMS = {"words": "token", "num_unknown": "doc", "weights": "token", "absent": "absent_word"}
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from latentzoo.data.frames import to_pandas
 from latentzoo.data.outputs import PathLike, writing
+from latentzoo.data.tables.frames import to_pandas
 
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")  # the last four are full-width
 

@@ -17,13 +17,13 @@ import xarray as xr
 from scipy import sparse
 
 from latentzoo.data import columns as coding
-from latentzoo.data import frames, non_data, numerals
 from latentzoo.data.columns import Symbols
 from latentzoo.data.corpus import Corpus, as_corpus
 from latentzoo.data.display import Displayed
 from latentzoo.data.labels import in_order_of
-from latentzoo.data.row_order import is_numbering
-from latentzoo.data.text import Preparation, Tokenizer, with_tokenizer
+from latentzoo.data.tables import frames, non_data, numerals
+from latentzoo.data.tables.row_order import is_numbering
+from latentzoo.data.text.preparation import Preparation, Tokenizer, with_tokenizer
 
 _LARGEST = 1e100
 _TRUTHS = {"true": "1", "false": "0"}

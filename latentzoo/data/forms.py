@@ -12,7 +12,7 @@ from scipy import sparse
 
 from latentzoo.data import coding
 from latentzoo.data.checks import check_choice
-from latentzoo.data.frames import is_column, is_frame, to_pandas
+from latentzoo.data.tables.frames import is_column, is_frame, to_pandas
 
 _COLLECTIONS = (list, tuple, set, frozenset)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from latentzoo.data import times
+from latentzoo.data.tables import times
 
 # A label is at most this many words and UTF-8 bytes, or else is a category that many rows share.
 _LABEL_WORDS, _LABEL_BYTES = 4, 60

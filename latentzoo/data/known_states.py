@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from latentzoo.data import columns as coding
-from latentzoo.data import row_order, sequence_input
+from latentzoo.data import sequence_input
 from latentzoo.data.columns import Symbols
+from latentzoo.data.tables import row_order
 
 _LENGTHS = "the known states must have the same lengths as the data"
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from latentzoo.data import coding, frames, numerals, times
+from latentzoo.data import coding
 from latentzoo.data.checks import check_storable
 from latentzoo.data.coding import Word
+from latentzoo.data.tables import frames, numerals, times
 
 _TIMES: dict[str, Any] = {
     "__timestamp__": datetime.datetime,

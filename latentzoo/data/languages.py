@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import Stemmer
 
-from latentzoo.data import stop_words
 from latentzoo.data.checks import check_choice
-from latentzoo.data.segmenters import SEGMENTERS
-from latentzoo.data.splitting import normalise
+from latentzoo.data.text import stop_words
+from latentzoo.data.text.segmenters import SEGMENTERS
+from latentzoo.data.text.splitting import normalise
 
 DOTLESS_I = {"tr", "az"}
 # Vowel marks are optional in these, and stop lists mostly spell words without them.

@@ -8,7 +8,7 @@ import numpy as np
 
 from latentzoo.data import coding
 from latentzoo.data.coding import Coded, Word
-from latentzoo.data.text import Preparation
+from latentzoo.data.text.preparation import Preparation
 
 DROPPED, UNKNOWN = -1, -2
 

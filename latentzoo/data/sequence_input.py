@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from latentzoo.data import columns as coding
-from latentzoo.data import frames, non_data, numerals, times
 from latentzoo.data.columns import Symbols
+from latentzoo.data.tables import frames, non_data, numerals, times
 
 PANDAS = pd.Series, pd.DataFrame
 

@@ -13,18 +13,10 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data import columns as coding
-from latentzoo.data import (
-    frames,
-    known_states,
-    non_data,
-    numerals,
-    row_order,
-    sequence_input,
-    time_grid,
-    times,
-)
+from latentzoo.data import known_states, sequence_input
 from latentzoo.data.columns import Symbols
 from latentzoo.data.display import Displayed
+from latentzoo.data.tables import frames, non_data, numerals, row_order, time_grid, times
 
 _ROLES, _TIMING = ("sequence", "time"), ("time_step", "is_irregular")
 

@@ -1,21 +1,27 @@
 """The zoo. Importing a model's module is what lets `load` find it."""
 
 from latentzoo.models.base import Model, Simulation, load
-from latentzoo.models.emissions import Categorical, Emission, Gaussian, Multinomial, Poisson
-from latentzoo.models.hdp.model import HDP
-from latentzoo.models.hdp_hmm import HDPHMM
-from latentzoo.models.hmm import HMM
-from latentzoo.models.lda import LDA
-from latentzoo.models.lsa import LSA, TFIDF
-from latentzoo.models.markov.model import MarkovChain
-from latentzoo.models.maxent import MaxEnt
-from latentzoo.models.memm import MEMM
-from latentzoo.models.mixture import GaussianMixture
-from latentzoo.models.plsa import PLSA
+from latentzoo.models.classifiers.maxent import MaxEnt
+from latentzoo.models.classifiers.memm import MEMM
 from latentzoo.models.priors import Gamma
-from latentzoo.models.sharded.fit import ShardedFit
-from latentzoo.models.topics.coherence import coherence
-from latentzoo.models.unigram import Unigram, UnigramMixture
+from latentzoo.models.sequences.emissions import (
+    Categorical,
+    Emission,
+    Gaussian,
+    Multinomial,
+    Poisson,
+)
+from latentzoo.models.sequences.hdp_hmm import HDPHMM
+from latentzoo.models.sequences.hmm import HMM
+from latentzoo.models.sequences.markov.model import MarkovChain
+from latentzoo.models.sequences.mixture import GaussianMixture
+from latentzoo.models.topics.hdp.model import HDP
+from latentzoo.models.topics.lda import LDA
+from latentzoo.models.topics.lsa import LSA, TFIDF
+from latentzoo.models.topics.plsa import PLSA
+from latentzoo.models.topics.sharded.fit import ShardedFit
+from latentzoo.models.topics.shared.coherence import coherence
+from latentzoo.models.topics.unigram import Unigram, UnigramMixture
 
 __all__ = [
     "HDP",

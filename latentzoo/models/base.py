@@ -15,10 +15,6 @@ from latentzoo.data.checks import whole_number
 from latentzoo.data.display import Displayed
 from latentzoo.data.outputs import PathLike
 from latentzoo.data.shards import Shards
-from latentzoo.inference import storage
-from latentzoo.inference.chains import Options
-from latentzoo.inference.checkpoints import Checkpoint
-from latentzoo.inference.draws import Draws
 from latentzoo.inference.engines import (
     BACKENDS,
     EM,
@@ -31,12 +27,16 @@ from latentzoo.inference.engines import (
     check_supported,
     supports,
 )
-from latentzoo.inference.fit import Fit
-from latentzoo.inference.kernels.isolation import isolate_methods, isolated
-from latentzoo.inference.limits import MAX_DRAW_BYTES, Footprint
 from latentzoo.inference.protocols import Arrays, sizes
-from latentzoo.inference.registry import Registry
-from latentzoo.inference.running import begin_checkpoint, run
+from latentzoo.inference.results import storage
+from latentzoo.inference.results.draws import Draws
+from latentzoo.inference.results.fit import Fit
+from latentzoo.inference.results.registry import Registry
+from latentzoo.inference.runtime.chains import Options
+from latentzoo.inference.runtime.checkpoints import Checkpoint
+from latentzoo.inference.runtime.limits import MAX_DRAW_BYTES, Footprint
+from latentzoo.inference.runtime.running import begin_checkpoint, run
+from latentzoo.kernels.isolation import isolate_methods, isolated
 
 FitType = TypeVar("FitType", bound=Fit)
 
@@ -194,7 +194,7 @@ class Model(Registered, Displayed, ABC, Generic[FitType]):
         """
         seed, saving = resolve_seed(seed), begin_checkpoint(checkpoint)
         if isinstance(data, Shards):
-            from latentzoo.models.sharded.running import fit_shards
+            from latentzoo.models.topics.sharded.running import fit_shards
 
             return fit_shards(
                 self, data, engine, y, Options(seed, executor, progress, init), saving

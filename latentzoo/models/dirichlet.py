@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from latentzoo.inference.kernels.gammas import log_gamma_draws
+from latentzoo.kernels.topics.gammas import log_gamma_draws
 from latentzoo.models.priors import Gamma
 
 

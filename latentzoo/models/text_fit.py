@@ -3,8 +3,8 @@
 import copy
 from typing import Self
 
-from latentzoo.data.text import Tokenizer
-from latentzoo.inference.fit import Fit
+from latentzoo.data.text.preparation import Tokenizer
+from latentzoo.inference.results.fit import Fit
 
 
 class TextFit(Fit):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS
+from latentzoo.inference.results.diagnostics import MAX_RHAT, MIN_ESS
 from latentzoo.plots import canvas
 from latentzoo.plots.canvas import ALARM, GREY, PALE, finish, label_rows, short
 from latentzoo.plots.colours import colour

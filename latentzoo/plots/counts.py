@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from latentzoo.inference.modes import MINOR
+from latentzoo.inference.results.modes import MINOR
 from latentzoo.plots import canvas
 from latentzoo.plots.canvas import INK, finish, percent, short
 from latentzoo.plots.colours import colour

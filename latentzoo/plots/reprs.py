@@ -12,12 +12,12 @@ from markupsafe import Markup
 from latentzoo.data import Corpus, Examples, Sequences
 from latentzoo.inference import Fit
 from latentzoo.inference.engines import Engine, Given, supports
-from latentzoo.inference.trust import facts_and_advice
+from latentzoo.inference.results.trust import facts_and_advice
 from latentzoo.models.base import Model, Simulation
-from latentzoo.models.loglinear.fit import ClassifierFit
-from latentzoo.models.markov.fit import MarkovFit
-from latentzoo.models.states.fit import StateFit
-from latentzoo.models.topics.documents import TopicTables
+from latentzoo.models.classifiers.shared.fit import ClassifierFit
+from latentzoo.models.sequences.markov.fit import MarkovFit
+from latentzoo.models.sequences.shared.fit import StateFit
+from latentzoo.models.topics.shared.documents import TopicTables
 from latentzoo.plots.markup import MOST_COLUMNS, MOST_ROWS, card, facts, folded, paragraph, table
 from latentzoo.validation.calibration import Calibration
 from latentzoo.validation.cross import CrossCheck

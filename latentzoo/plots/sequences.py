@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from latentzoo.data import Sequences
 from latentzoo.data.checks import check_probability, whole_number
-from latentzoo.models.emissions.symbols import Categorical, Symbolic
+from latentzoo.models.sequences.emissions.symbols import Categorical, Symbolic
 from latentzoo.plots import canvas
 from latentzoo.plots.canvas import GREY, INK, finish, label_rows, percent, short
 from latentzoo.plots.colours import PALETTE, colour

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from latentzoo.data.checks import whole_number
-from latentzoo.inference.modes import STABLE
+from latentzoo.inference.results.modes import STABLE
 from latentzoo.plots import canvas
 from latentzoo.plots.canvas import GREY, INK, PALE, finish, label_rows, percent, short
 from latentzoo.plots.colours import PALETTE, colour, ink_on

@@ -9,10 +9,10 @@ import xarray as xr
 
 from latentzoo.data.checks import check_probability
 from latentzoo.inference import EM, MAP, NUTS, VI, Fit, Gibbs
-from latentzoo.inference.diagnostics import flatten, rhat, varies
-from latentzoo.inference.kernels.isolation import isolated
-from latentzoo.inference.modes import MINOR
-from latentzoo.inference.relabel import align_draws
+from latentzoo.inference.results.diagnostics import flatten, rhat, varies
+from latentzoo.inference.results.modes import MINOR
+from latentzoo.inference.results.relabel import align_draws
+from latentzoo.kernels.isolation import isolated
 from latentzoo.validation import external
 from latentzoo.validation.differences import Comparison, compare_draws
 from latentzoo.validation.protocols import Checkable, need

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from latentzoo.inference import VI, Fit
-from latentzoo.inference.diagnostics import MAX_RHAT
 from latentzoo.inference.engines import is_exact, of_fixed_length
-from latentzoo.inference.kernels.isolation import isolated
+from latentzoo.inference.results.diagnostics import MAX_RHAT
+from latentzoo.kernels.isolation import isolated
 from latentzoo.validation.agreement import compare
 from latentzoo.validation.report import ShortReport
 

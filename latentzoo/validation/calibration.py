@@ -10,10 +10,10 @@ import pandas as pd
 
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import EM, MAP, NUTS, Gibbs
-from latentzoo.inference.chains import stack
 from latentzoo.inference.engines import check_supported, of_fixed_length
-from latentzoo.inference.executors import results, workers
-from latentzoo.inference.kernels.isolation import isolated
+from latentzoo.inference.runtime.chains import stack
+from latentzoo.inference.runtime.executors import results, workers
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.bands import ecdf_band
 from latentzoo.validation.differences import Names, index_of, name_of

@@ -13,13 +13,13 @@ import pandas as pd
 
 from latentzoo.data.corpus import as_corpus
 from latentzoo.inference.engines import check_supported
-from latentzoo.inference.executors import results, workers
-from latentzoo.inference.kernels.isolation import isolated
-from latentzoo.inference.modes import STABLE
+from latentzoo.inference.results.modes import STABLE
+from latentzoo.inference.runtime.executors import results, workers
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models import Unigram
 from latentzoo.models.base import resolve_seed
-from latentzoo.models.topics.heldout import per_token, summarise
-from latentzoo.models.topics.model import TopicModel
+from latentzoo.models.topics.shared.heldout import per_token, summarise
+from latentzoo.models.topics.shared.model import TopicModel
 from latentzoo.validation.report import ShortReport
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import pandas as pd
 from latentzoo.data.checks import check_probability
 from latentzoo.inference import NUTS, Fit, Gibbs
 from latentzoo.inference.engines import is_exact, of_fixed_length
-from latentzoo.inference.kernels.isolation import isolated
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.agreement import compare

@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from latentzoo.data.checks import check_probability, whole_number
-from latentzoo.inference.chains import row, stack
-from latentzoo.inference.diagnostics import flatten
-from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.protocols import Arrays, Declared
+from latentzoo.inference.results.diagnostics import flatten
+from latentzoo.inference.runtime.chains import row, stack
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.differences import compare_draws
 from latentzoo.validation.protocols import Checkable, need

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from latentzoo.inference.diagnostics import MAX_RHAT, MIN_ESS, ess, rhat, varies
+from latentzoo.inference.results.diagnostics import MAX_RHAT, MIN_ESS, ess, rhat, varies
 from latentzoo.validation.report import Report
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import softmax
 
 from latentzoo.data.checks import check_probability, whole_number
-from latentzoo.inference.chains import chain_key
-from latentzoo.inference.kernels.isolation import isolated
+from latentzoo.inference.runtime.chains import chain_key
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.differences import Comparison, Names, compare_draws
 from latentzoo.validation.protocols import Enumerable, Latents, need

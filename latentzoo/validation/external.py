@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from latentzoo.inference import NUTS, Fit
-from latentzoo.inference.chains import Chain, row
 from latentzoo.inference.engines import complete
 from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.runtime.chains import Chain, row
 
 
 def posterior(result: Any) -> xr.Dataset:

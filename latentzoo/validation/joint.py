@@ -6,10 +6,10 @@ import numpy as np
 
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import Gibbs
-from latentzoo.inference.chains import chain_key, stack
 from latentzoo.inference.engines import check_supported
-from latentzoo.inference.kernels.isolation import isolated
 from latentzoo.inference.protocols import Arrays
+from latentzoo.inference.runtime.chains import chain_key, stack
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.differences import Comparison, compare_draws
 from latentzoo.validation.protocols import Checkable, need

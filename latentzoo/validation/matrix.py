@@ -13,10 +13,10 @@ from latentzoo import models as zoo
 from latentzoo.data.checks import check_choice
 from latentzoo.inference import NUTS, Gibbs
 from latentzoo.inference.engines import is_exact
-from latentzoo.inference.executors import as_executor
-from latentzoo.inference.kernels.isolation import isolated
-from latentzoo.inference.monitor import monitor
 from latentzoo.inference.protocols import lacking
+from latentzoo.inference.runtime.executors import as_executor
+from latentzoo.inference.runtime.monitor import monitor
+from latentzoo.kernels.isolation import isolated
 from latentzoo.validation.calibration import calibrate
 from latentzoo.validation.cross import cross_check
 from latentzoo.validation.densities import check_densities

@@ -6,8 +6,8 @@ from scipy.special import stdtr
 
 from latentzoo.data.checks import check_probability, whole_number
 from latentzoo.inference import Fit
-from latentzoo.inference.chains import row
-from latentzoo.inference.kernels.isolation import isolated
+from latentzoo.inference.runtime.chains import row
+from latentzoo.kernels.isolation import isolated
 from latentzoo.validation.protocols import Criticisable, need
 from latentzoo.validation.report import LEVEL, ShortReport
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from latentzoo.inference.diagnostics import flatten
 from latentzoo.inference.protocols import Arrays, Selection
+from latentzoo.inference.results.diagnostics import flatten
 from latentzoo.models import Simulation
 from latentzoo.validation.differences import Names
 

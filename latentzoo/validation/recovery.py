@@ -11,9 +11,9 @@ import xarray as xr
 from latentzoo.data.checks import whole_number
 from latentzoo.inference import Fit
 from latentzoo.inference.engines import of_fixed_length
-from latentzoo.inference.intervals import tails
-from latentzoo.inference.kernels.isolation import isolated
-from latentzoo.inference.modes import MINOR
+from latentzoo.inference.results.intervals import tails
+from latentzoo.inference.results.modes import MINOR
+from latentzoo.kernels.isolation import isolated
 from latentzoo.models import Simulation
 from latentzoo.models.base import resolve_seed
 from latentzoo.validation.protocols import Checkable, need

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from latentzoo.data import frames
+from latentzoo.data.tables import frames
 
 COLUMNS = {
     "id": [2**62 + 1, None, 2**62 + 3],
@@ -61,7 +61,7 @@ def test_an_arrow_table_keeps_the_index_that_pandas_gave_it(labels):
 def test_polars_needs_no_pyarrow():
     program = (
         "import sys; sys.modules['pyarrow'] = None; import datetime, polars as pl\n"
-        "from latentzoo.data.frames import to_pandas\n"
+        "from latentzoo.data.tables.frames import to_pandas\n"
         "table = pl.DataFrame({'a': ['x', None], 'n': [1, None], 'd': [datetime.date.min] * 2})\n"
         "assert to_pandas(table).shape == (2, 3)"
     )

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 import latentzoo as lz
 from latentzoo import Corpus
-from latentzoo.data import coding, splitting
-from latentzoo.data.text import Preparation
+from latentzoo.data import coding
+from latentzoo.data.text import splitting
+from latentzoo.data.text.preparation import Preparation
 
 CHINESE = "我们今天在北京大学研究人工智能，他们的猫也很喜欢足球比赛。"
 JAPANESE = "昨日、東京で猫が新しいスマートフォンを3台買いました。利用者は喜んでいる。"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.models.states.baum_welch import BaumWelch
+from latentzoo.models.sequences.shared.baum_welch import BaumWelch
 
 
 @pytest.mark.usefixtures("ctrl_c_works")

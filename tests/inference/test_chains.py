@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference import executors, snapshots
+from latentzoo.inference.runtime import executors, snapshots
 
 
 def assert_same(one, other):

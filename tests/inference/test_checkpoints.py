@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.inference import executors, storage
+from latentzoo.inference.results import storage
+from latentzoo.inference.runtime import executors
 
 COUNTS = [2, 1, 3, 2, 20, 24, 19, 22, 1, 2, 9, 11, 8] * 3
 SHORT = lz.Gibbs(draws=5, warmup=3, chains=2)

@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 
 import latentzoo as lz
-from latentzoo.inference import monitor
-from latentzoo.inference.compat import arviz
-from latentzoo.inference.diagnostics import ess
+from latentzoo.inference.results.compat import arviz
+from latentzoo.inference.results.diagnostics import ess
+from latentzoo.inference.runtime import monitor
 
 MODEL = lz.LDA(2, alpha=0.5, eta=0.5)
 EXACT = [lz.Gibbs(draws=2000), lz.NUTS(), lz.NUTS(backend="pymc")]

@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 
 import latentzoo as lz
-from latentzoo.inference import storage
+from latentzoo.inference.results import storage
 
 FOLDER = Path(__file__).parents[1] / "fixtures"
 EXPECTED = {

@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import latentzoo as lz
 from latentzoo import validation
-from latentzoo.inference.executors import workers
-from latentzoo.inference.kernels.isolation import isolated
-from latentzoo.inference.kernels.native import Compiled
-from latentzoo.inference.kernels.threads import each
+from latentzoo.inference.runtime.executors import workers
+from latentzoo.kernels.isolation import isolated
+from latentzoo.kernels.threads import each
+from latentzoo.kernels.xla import Compiled
 
 STRICT = {
     "jax_check_tracer_leaks": True,

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, special
 
-from latentzoo.inference.log_gamma import free_coordinates, log_gammas
+from latentzoo.inference.backends.log_gamma import free_coordinates, log_gammas
 
 
 @given(st.floats(-4, 6), st.floats(1e-3, 1e3))

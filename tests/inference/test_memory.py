@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.inference import memory
+from latentzoo.inference.runtime import memory
 
 MIB = 2**20
 MACHINE = {"proc/meminfo": "MemTotal: 9000 kB\nMemAvailable:  8000 kB\nSwapFree: 192 kB\n"}

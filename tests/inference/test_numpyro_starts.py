@@ -8,7 +8,7 @@ import pytest
 from numpyro.infer import SVI, Trace_ELBO, autoguide
 
 import latentzoo as lz
-from latentzoo.inference.numpyro_starts import init_to_fit
+from latentzoo.inference.backends.numpyro_starts import init_to_fit
 
 MODEL, EFFECT = lz.LDA(3), np.array([3.0, 0.0, -3.0])
 

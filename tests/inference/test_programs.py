@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.inference import numpyro_nuts
-from latentzoo.inference.kernels import marginal
-from latentzoo.inference.kernels.messages import Links
-from latentzoo.inference.kernels.passes import Steps
-from latentzoo.inference.programs import compiled, separate
+from latentzoo.inference.backends import numpyro_nuts
+from latentzoo.inference.backends.programs import compiled, separate
+from latentzoo.kernels.hmm import marginal
+from latentzoo.kernels.hmm.messages import Links
+from latentzoo.kernels.hmm.passes import Steps
 
 X, A, B = np.ones(3, np.float32), np.float32([1, 2, 3]), np.float32([4, 5, 7])
 

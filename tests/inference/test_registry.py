@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import latentzoo as lz
-from latentzoo.inference.registry import Registry
+from latentzoo.inference.results.registry import Registry
 from latentzoo.models import base
 
 WAITS = [0.2, 0.1, 0.4, 31.0, 9.5, 22.0]
@@ -85,6 +85,6 @@ def test_a_class_may_be_defined_again_or_move(forget, tmp_path):
 
 def test_two_of_our_own_classes_cannot_share_a_name(tmp_path):
     with pytest.raises(TypeError, match="saved_as"):
-        define("Gamma", "latentzoo.models.emissions.new")
-    family = define("Gamma", "latentzoo.models.emissions.new", saved_as="NewGamma")
+        define("Gamma", "latentzoo.models.sequences.emissions.new")
+    family = define("Gamma", "latentzoo.models.sequences.emissions.new", saved_as="NewGamma")
     assert family_in(save(family, tmp_path / "fit.nc")) is family

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference.relabel import align_draws, align_traces, reorder
+from latentzoo.inference.results.relabel import align_draws, align_traces, reorder
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6))

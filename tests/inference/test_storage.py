@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference.checksums import append_checksum
+from latentzoo.inference.results.checksums import append_checksum
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from scipy.signal import lfilter
 
 import latentzoo as lz
-from latentzoo.inference import storage
-from latentzoo.inference.chains import Chain
+from latentzoo.inference.results import storage
+from latentzoo.inference.runtime.chains import Chain
 
 COUNTS = [2, 1, 3, 2, 20, 24, 19, 22, 1, 2, 3, 21, 18] * 4
 
@@ -93,7 +93,7 @@ def test_a_run_that_samples_on_resumes_to_the_unbroken_one(extended, tmp_path, m
         if fit.chains[0].sweeps - 20 in (10, 25, 26, 50, 70):
             fits.append(fit)
 
-    monkeypatch.setattr("latentzoo.inference.executors.TURN_SECONDS", 0)
+    monkeypatch.setattr("latentzoo.inference.runtime.executors.TURN_SECONDS", 0)
     monkeypatch.setattr(storage, "write", keep_some)
     checkpoint = lz.Checkpoint(tmp_path / "fit.nc", every=0)
     extended.model.fit(COUNTS, extended.engine, seed=0, checkpoint=checkpoint)

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import latentzoo as lz
-from latentzoo.inference.compat import inference_data
+from latentzoo.inference.results.compat import inference_data
 
 
 @pytest.fixture(scope="module")

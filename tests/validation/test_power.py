@@ -7,9 +7,10 @@ import pytest
 
 import latentzoo as lz
 from latentzoo.inference.protocols import Draw
-from latentzoo.models import dirichlet, hdp_hmm
-from latentzoo.models.hdp import samplers, sticks
-from latentzoo.models.states.dynamics import Markov
+from latentzoo.models import dirichlet
+from latentzoo.models.sequences import hdp_hmm
+from latentzoo.models.sequences.shared.dynamics import Markov
+from latentzoo.models.topics.hdp import samplers, sticks
 
 DOCS = [[0, 0, 0], [1, 2], [0]]
 

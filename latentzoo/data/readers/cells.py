@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from latentzoo.data import numerals
+from latentzoo.data.tables import numerals
 
 
 def tidy(cells: pd.Series, gaps: Sequence[str] = ("",)) -> pd.Series:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from latentzoo.data import numerals
 from latentzoo.data.readers import files, grids
 from latentzoo.data.readers.grids import Batch, Grid, Row
+from latentzoo.data.tables import numerals
 
 
 def open_csv(

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from latentzoo.data import labels, non_data, numerals
+from latentzoo.data import labels
 from latentzoo.data.free_text import holds_labels, is_long
 from latentzoo.data.readers import cells, grids
 from latentzoo.data.readers.grids import Grid
+from latentzoo.data.tables import non_data, numerals
 
 _CODE = re.compile(
     r"\s*(\+|0\d|\d{16})"

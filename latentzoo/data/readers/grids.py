@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from latentzoo.data import non_data
+from latentzoo.data.tables import non_data
 
 HEADER_SEARCH = 30  # rows among which the header is looked for
 

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from latentzoo.data import frames
 from latentzoo.data.extras import import_extra
 from latentzoo.data.readers import files
 from latentzoo.data.readers.grids import Batch, Grid
+from latentzoo.data.tables import frames
 
 EXTENSIONS = (".parquet", ".pq")
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from latentzoo.data import non_data, numerals, times
 from latentzoo.data.checks import check_choice
 from latentzoo.data.readers import cells, files, grids, symbols, tabular
 from latentzoo.data.sequences import Sequences, Table
+from latentzoo.data.tables import non_data, numerals, times
 
 FORMATS = (*tabular.FORMATS, "lines", "fasta")
 _EXTENSIONS = {

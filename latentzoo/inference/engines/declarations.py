@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from latentzoo.inference.chains import Chain, Options, chain_key
 from latentzoo.inference.protocols import Arrays, Declared
-from latentzoo.inference.relabel import align_traces
+from latentzoo.inference.results.relabel import align_traces
+from latentzoo.inference.runtime.chains import Chain, Options, chain_key
 
 BACKENDS = ("numpyro", "pymc")
 
@@ -16,7 +16,7 @@ BACKENDS = ("numpyro", "pymc")
 def implementation(backend: str, engine: str) -> Any:
     """Import a back end only when it is used."""
     module = "pymc_backend" if backend == "pymc" else f"numpyro_{engine}"
-    return getattr(importlib.import_module(f"latentzoo.inference.{module}"), engine)
+    return getattr(importlib.import_module(f"latentzoo.inference.backends.{module}"), engine)
 
 
 def first_values(model: Declared, data: Any, chains: int, options: Options) -> list[Arrays]:

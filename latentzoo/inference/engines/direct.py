@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from latentzoo.inference.chains import (
+from latentzoo.inference.engines.settings import check_counts
+from latentzoo.inference.protocols import (
+    Conjugate,
+)
+from latentzoo.inference.runtime.chains import (
     Chain,
     Options,
     chain_key,
 )
-from latentzoo.inference.engines.settings import check_counts
-from latentzoo.inference.limits import refuse_many_monitored
-from latentzoo.inference.protocols import (
-    Conjugate,
-)
+from latentzoo.inference.runtime.limits import refuse_many_monitored
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from latentzoo.data.checks import check_choice, settle
-from latentzoo.inference.chains import (
-    Chain,
-    Options,
-    row,
-)
-from latentzoo.inference.climb import climb
 from latentzoo.inference.engines.declarations import (
     complete,
 )
@@ -20,6 +14,12 @@ from latentzoo.inference.protocols import (
     SupportsTempering,
     lacking,
 )
+from latentzoo.inference.runtime.chains import (
+    Chain,
+    Options,
+    row,
+)
+from latentzoo.inference.runtime.restarts import climb
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +104,7 @@ class MAP:
 
     def run(self, model: Any, data: Any, options: Options) -> tuple[list[Chain], str]:
         """Return the maximum as a chain of one draw, and how the run ended."""
-        from latentzoo.inference.quasi_newton import maximise
+        from latentzoo.inference.backends.quasi_newton import maximise
 
         init = row(options.earlier[0].trace, 0) if options.earlier else options.init
         top, ended = maximise(

@@ -6,15 +6,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from latentzoo.data.checks import check_choice, check_probability, settle, whole_number
-from latentzoo.inference.chains import (
-    Chain,
-    Options,
-    Schedule,
-    prefixed,
-    run_chains,
-    unprefixed,
-)
-from latentzoo.inference.diagnostics import draws_needed
 from latentzoo.inference.engines.declarations import (
     BACKENDS,
     complete,
@@ -22,8 +13,6 @@ from latentzoo.inference.engines.declarations import (
     implementation,
 )
 from latentzoo.inference.engines.settings import check_counts
-from latentzoo.inference.kernels.grid import MAX_BLOCKS
-from latentzoo.inference.limits import MAX_DRAW_BYTES, refuse_large, refuse_many_draws
 from latentzoo.inference.protocols import (
     Declared,
     Divisible,
@@ -32,6 +21,17 @@ from latentzoo.inference.protocols import (
     lacking,
     sizes,
 )
+from latentzoo.inference.results.diagnostics import draws_needed
+from latentzoo.inference.runtime.chains import (
+    Chain,
+    Options,
+    Schedule,
+    prefixed,
+    run_chains,
+    unprefixed,
+)
+from latentzoo.inference.runtime.limits import MAX_DRAW_BYTES, refuse_large, refuse_many_draws
+from latentzoo.kernels.topics.grid import MAX_BLOCKS
 
 _USUAL_DRAWS, _MOST_DRAWS = 1000, 16_000
 _HOPE = 3  # an effective sample size is a noisy guide to the draws that a run needs

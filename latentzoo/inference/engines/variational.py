@@ -7,8 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from latentzoo.data.checks import check_choice
-from latentzoo.inference.chains import Chain, Options, row
-from latentzoo.inference.climb import climb
 from latentzoo.inference.engines.declarations import (
     BACKENDS,
     complete,
@@ -16,8 +14,10 @@ from latentzoo.inference.engines.declarations import (
     implementation,
 )
 from latentzoo.inference.engines.settings import check_counts
-from latentzoo.inference.limits import refuse_large, refuse_many_monitored
 from latentzoo.inference.protocols import Declared, MeanField, lacking, sizes
+from latentzoo.inference.runtime.chains import Chain, Options, row
+from latentzoo.inference.runtime.limits import refuse_large, refuse_many_monitored
+from latentzoo.inference.runtime.restarts import climb
 
 _SETTLED_BOUND = 1e-3  # the gain a token, in a pass, at which closed-form VI stops
 

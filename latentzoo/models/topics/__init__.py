@@ -1,1 +1,1 @@
-"""What all topic models share: the likelihood, labels, and the verbs of their fits."""
+"""Models of a corpus, with what they share in `shared`."""

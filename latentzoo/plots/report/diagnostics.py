@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from latentzoo.inference.diagnostics import ESS_A_CHAIN, MIN_DRAWS, TRUSTED_RHAT
 from latentzoo.inference.engines import EM, MAP, NUTS, VI, Gibbs, Given
-from latentzoo.inference.fit import Fit
-from latentzoo.inference.trust import facts_and_advice
+from latentzoo.inference.results.diagnostics import ESS_A_CHAIN, MIN_DRAWS, TRUSTED_RHAT
+from latentzoo.inference.results.fit import Fit
+from latentzoo.inference.results.trust import facts_and_advice
 from latentzoo.plots.report import charts
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentzoo.data import Corpus
-from latentzoo.data.text import Preparation
+from latentzoo.data.text.preparation import Preparation
 
 LENGTH = 400  # characters
 _SEARCHED = 10_000  # characters at the start of a document, in which to look for a passage

@@ -13,12 +13,12 @@ from latentzoo._version import __version__
 from latentzoo.data import Corpus
 from latentzoo.data.checks import printable
 from latentzoo.data.outputs import PathLike, writing
-from latentzoo.inference.fit import Fit
-from latentzoo.inference.modes import STABLE
-from latentzoo.models.loglinear.fit import ClassifierFit
-from latentzoo.models.markov.fit import MarkovFit
-from latentzoo.models.states.fit import StateFit
-from latentzoo.models.topics.documents import TopicTables
+from latentzoo.inference.results.fit import Fit
+from latentzoo.inference.results.modes import STABLE
+from latentzoo.models.classifiers.shared.fit import ClassifierFit
+from latentzoo.models.sequences.markov.fit import MarkovFit
+from latentzoo.models.sequences.shared.fit import StateFit
+from latentzoo.models.topics.shared.documents import TopicTables
 from latentzoo.plots.colours import colour
 from latentzoo.plots.report import diagnostics, states, tables, topics
 from latentzoo.plots.report.excerpts import find_texts

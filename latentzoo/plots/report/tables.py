@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from latentzoo.inference.fit import Fit
-from latentzoo.inference.intervals import tails
+from latentzoo.inference.results.fit import Fit
+from latentzoo.inference.results.intervals import tails
 
 PROB = 0.9
 MOST_SHOWN = 20  # labels along each side of a table

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from latentzoo.inference.intervals import tails
-from latentzoo.inference.modes import STABLE
-from latentzoo.models.topics.documents import TopicTables
-from latentzoo.models.topics.fit import TopicFit
+from latentzoo.inference.results.intervals import tails
+from latentzoo.inference.results.modes import STABLE
+from latentzoo.models.topics.shared.documents import TopicTables
+from latentzoo.models.topics.shared.fit import TopicFit
 from latentzoo.plots.colours import PALETTE
 from latentzoo.plots.report import layout
 from latentzoo.plots.report.excerpts import Source, quote

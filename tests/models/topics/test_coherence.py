@@ -35,7 +35,7 @@ def test_npmi_matches_a_count_of_every_window(documents, topics, width):
 
 @pytest.mark.parametrize("most_bits", [0, 2**27])
 def test_umass_matches_gensim(most_bits, monkeypatch):
-    monkeypatch.setattr("latentzoo.models.topics.coherence._MOST_BITS", most_bits)
+    monkeypatch.setattr("latentzoo.models.topics.shared.coherence._MOST_BITS", most_bits)
     from gensim.corpora import Dictionary
     from gensim.models import CoherenceModel
 

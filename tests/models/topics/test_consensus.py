@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latentzoo as lz
-from latentzoo.inference.intervals import quantiles_across_chains
-from latentzoo.models.topics import consensus
+from latentzoo.inference.results.intervals import quantiles_across_chains
+from latentzoo.models.topics.shared import consensus
 
 THEMES = np.kron(np.eye(7), np.full(10, 0.1))  # each has ten words of its own
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import gammaln, logsumexp
 
 import latentzoo as lz
-from latentzoo.models.topics import evidence
+from latentzoo.models.topics.shared import evidence
 
 
 def by_enumeration(words, topic_word, prior):

@@ -46,7 +46,7 @@ def test_a_long_table_holds_every_number_with_its_interval(fit):
 
 def test_a_large_parameters_intervals_are_put_together_in_order(fit, monkeypatch):
     whole = {name: fit.tidy(name, prob=0.8) for name in ("topic_word", "doc_topic")}
-    monkeypatch.setattr("latentzoo.inference.tidy._PIECE", 10)
+    monkeypatch.setattr("latentzoo.inference.results.tidy._PIECE", 10)
     for name, table in whole.items():
         pieces = fit.tidy(name, prob=0.8)
         # Each end is a decile of 1,000 draws, whose error is under 0.015 for any of these shares.

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import latentzoo as lz
-from latentzoo.inference.kernels import gpu, token_kernels
+from latentzoo.kernels import gpu
+from latentzoo.kernels.topics import token_kernels
 
 
 @pytest.fixture(params=["threads", "gpu"])

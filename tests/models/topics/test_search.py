@@ -6,9 +6,10 @@ from scipy import sparse
 from scipy.special import gammaln
 
 import latentzoo as lz
-from latentzoo.inference.kernels.pooling import pooling_gains
-from latentzoo.inference.kernels.topic_lists import Counts
-from latentzoo.models.topics import search
+from latentzoo.inference.results import storage
+from latentzoo.kernels.topics.pooling import pooling_gains
+from latentzoo.kernels.topics.topic_lists import Counts
+from latentzoo.models.topics.shared import search
 
 
 @pytest.fixture(scope="module")
@@ -86,14 +87,14 @@ def test_a_chain_saved_at_any_sweep_of_its_search_goes_on_unchanged(model, metho
 
 def test_a_run_stopped_in_its_search_is_a_fit_that_resumes(toy, tmp_path, monkeypatch):
     model, engine = lz.LDA(3), lz.Gibbs(warmup=60, draws=10, chains=2)
-    whole, write, paths = model.fit(toy[1].data, engine, seed=0), lz.inference.storage.write, []
+    whole, write, paths = model.fit(toy[1].data, engine, seed=0), storage.write, []
 
     def write_one(fit, path, **options):
         if fit.chains[0].sweeps == 4:
             write(fit, paths.append(tmp_path / "early.nc") or paths[0])
 
-    monkeypatch.setattr("latentzoo.inference.executors.TURN_SECONDS", 0)
-    monkeypatch.setattr("latentzoo.inference.storage.write", write_one)
+    monkeypatch.setattr("latentzoo.inference.runtime.executors.TURN_SECONDS", 0)
+    monkeypatch.setattr("latentzoo.inference.results.storage.write", write_one)
     model.fit(toy[1].data, engine, seed=0, checkpoint=lz.Checkpoint(tmp_path / "x.nc", every=0))
     early = lz.load(paths[0])
     assert early.chains[0].state["size"] == 9

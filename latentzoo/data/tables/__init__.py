@@ -1,0 +1,1 @@
+"""Giving the columns of a table their types, and its rows their order."""

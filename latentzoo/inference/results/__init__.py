@@ -1,0 +1,1 @@
+"""What an engine returns: the fit, its draws, alignment, diagnostics and storage."""

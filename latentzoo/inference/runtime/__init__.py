@@ -1,0 +1,1 @@
+"""Running an engine: chains, restarts, executors, checkpoints and limits."""

@@ -1,0 +1,1 @@
+"""Log-linear classifiers and taggers, with what they share in `shared`."""

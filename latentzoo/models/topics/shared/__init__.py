@@ -1,0 +1,1 @@
+"""What all topic models share: the likelihood, labels, and the verbs of their fits."""
