@@ -75,23 +75,22 @@ def draws_needed(fit: Any) -> float:
 
 
 def drift(log_joint: np.ndarray) -> float:
-    """Return how far a trace's last tenth lies from its first, in units of its own noise.
+    """Return how far a trace's last tenth lies above its first, in units of its own noise.
 
-    The noise is the spread of the second half about its straight line. A chain that has settled
-    gives under 4, however slowly it mixes.
+    The noise is the spread of the second half about its straight line.
 
     >>> noise = np.random.default_rng(0).normal(size=200)
-    >>> drift(noise - 1e6) < 1, drift(noise - 1e6 + np.linspace(0, 10, 200)) > 8
+    >>> abs(drift(noise - 1e6)) < 1, drift(noise - 1e6 + np.linspace(0, 10, 200)) > 8
     (True, True)
     """
     size, later = max(2, len(log_joint) // 10), log_joint[len(log_joint) // 2 :]
-    change = abs(log_joint[-size:].mean() - log_joint[:size].mean())
+    change = log_joint[-size:].mean() - log_joint[:size].mean()
     steps = np.linspace(-1, 1, len(later))
     noise = (later - steps * (steps @ (later - later.mean())) / (steps @ steps)).std()
     return float(change / max(noise, 1e-12 * abs(later.mean()), 1e-300))
 
 
 def is_drifting(fit: Any) -> bool:
-    """Tell whether most chains drift. A user's sampler need not report its log joint."""
+    """Tell whether most chains drift one way. A user's sampler need not report its log joint."""
     traces = [chain.stats["lp"] for chain in fit.chains if "lp" in chain.stats]
-    return bool(traces) and np.median([drift(trace) for trace in traces]) > MAX_DRIFT
+    return bool(traces) and abs(np.median([drift(trace) for trace in traces])) > MAX_DRIFT

@@ -25,7 +25,7 @@ from latentzoo.inference.results.modes import MINOR, Consensus
 from latentzoo.inference.results.relabel import align_chains, reorder
 from latentzoo.inference.results.sharing import stripped
 from latentzoo.inference.results.tidy import long_table
-from latentzoo.inference.results.trust import describe, on_separate_modes
+from latentzoo.inference.results.trust import describe, on_drift, on_separate_modes
 from latentzoo.inference.runtime.chains import Chain, Options, row
 from latentzoo.inference.runtime.checkpoints import Checkpoint
 from latentzoo.inference.runtime.running import begin_checkpoint, run
@@ -488,6 +488,10 @@ class Fit(Displayed):
         from latentzoo.plots.report import report
 
         return report(self, corpus, excerpts=excerpts, title=title)
+
+    def _on_drift(self, advice: str) -> str:
+        """Return the verdict on chains whose log joint had not settled."""
+        return on_drift(advice)
 
     def _on_differing_chains(self) -> str:
         """Return the verdict on chains that are in separate modes."""

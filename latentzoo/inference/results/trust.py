@@ -82,6 +82,14 @@ def _approximate(fit: Any) -> str:
     )
 
 
+def on_drift(advice: str) -> str:
+    """Return the verdict on a fit whose log joint had not settled."""
+    return (
+        "Do not trust this fit yet: its log joint was still drifting after the warm-up, so the "
+        f"results include unsettled draws. {advice}"
+    )
+
+
 def on_separate_modes(fit: Any) -> str:
     """Return the verdict on a fit whose results come from its most probable chain alone."""
     label, judged = fit.model.labels.dim, fit.stability.dropna()
@@ -120,10 +128,7 @@ def _sampled(fit: Any) -> str:
         )
     if is_drifting(fit):
         warmup = max(500, 2 * fit.engine.schedule.sweeps_for(fit.draws.count))
-        return (
-            "Do not trust this fit yet: its log joint was still drifting after the warm-up, so the "
-            f"results include unsettled draws. Fit again with a longer warmup, such as {warmup}."
-        )
+        return fit._on_drift(f"Fit again with a longer warmup, such as {warmup}.")
     if fit.has_shared_start and not fit.consensus.is_one_mode:
         return f"Trust this fit in part. Its chains moved apart. {_why_alone(fit)}"
     return _in_one_mode(fit) if fit.consensus.is_one_mode else fit._on_differing_chains()

@@ -176,6 +176,7 @@ class ShardedSampler(CollapsedSampler):
 
     def _searching(self, eta: float, sweeps: int) -> Self:
         self._search = {"num_topics": self._searched_size, "eta": eta, "sweeps": sweeps}
+        self._search["uneven"] = self._has_uneven_topics
         return self
 
     def init(self, key: int, saved: Arrays | None) -> State:

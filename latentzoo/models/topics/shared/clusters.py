@@ -22,7 +22,7 @@ def log_joints(counts: Any, weights: np.ndarray, topic_word: np.ndarray) -> np.n
 class ClusterSampler(CollapsedSampler):
     """Samples each document's topic, with the weights and topics integrated out."""
 
-    _has_blocks = False
+    _has_blocks, _settling_interval = False, None
 
     def __init__(self, model: Any, corpus: Corpus, init: Arrays | None) -> None:
         super().__init__(model, corpus, init)

@@ -55,6 +55,9 @@ class TopicFit(TopicTables):
     def _find_consensus(self) -> Consensus:
         return consensus.find(self.model, self.outline, self._num_tokens, self.chains)
 
+    def _on_drift(self, advice: str) -> str:
+        return verdict.on_drift(self, advice)
+
     def _on_differing_chains(self) -> str:
         return verdict.on_differing_chains(self)
 

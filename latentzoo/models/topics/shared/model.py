@@ -31,7 +31,7 @@ from latentzoo.models.topics.shared.sampler import SMALL_CORPUS
 
 MAX_TOPICS = 10_000
 USUAL_ROOM = 256  # for topics, in a sampler that makes its own
-_CHAINS, _WARMUP, _DRAWS = 8, 350, 60
+_CHAINS, _WARMUP, _DRAWS = 7, 350, 60
 _MOST_VISITS = 10**9  # of a token, by all the chains, in sampling on
 _PROBE_DOCS, _PROBE_WORDS = 8, 16
 

@@ -49,7 +49,8 @@ class CollapsedSampler:
     draws in order to run in parallel is forgotten after each sweep, so nothing here depends on it.
     """
 
-    _search_share = 0.85  # of the warm-up; in the rest, hyperparameters settle
+    _search_share = 0.78  # of the warm-up
+    _settling_interval: int | None = 4  # sweeps between updates in the rest of it
     _has_blocks = True  # unless `_sweep` is replaced by one that does not use the grid
 
     def __init__(
@@ -57,6 +58,7 @@ class CollapsedSampler:
     ) -> None:
         self._kernel = functools.partial(token_kernel, parallel=partial)
         self._blocks: int | None = None
+        self._settling = 0  # the sweep up to which updates are more frequent
         if corpus.texts is not None:  # a sampler may travel to other processes
             corpus = dataclasses.replace(corpus, texts=None, metadata=None)
         self._model, self._corpus, self._init = model, corpus, init or {}
@@ -129,17 +131,22 @@ class CollapsedSampler:
         """The number of topics that a search should end with, or 0 if `init` leaves it no part."""
         return 0 if "topic_word" in self._init else len(self._groups)
 
+    @property
+    def _has_uneven_topics(self) -> bool:
+        """Whether the prior on documents can make some topics commoner than others."""
+        return "alpha" in self._sampled
+
     def with_search(self, warmup: int) -> Any:
         """Return the sampler that spends most of this warm-up on a `search.Search`."""
         if self._searched_size < 2 or warmup < search.LEAST_WARMUP:
             return self
         eta = self._first_values(eta=np.full(1, search.ETA))["eta"].item()
+        self._settling = warmup if self._interval and self._settling_interval else 0
         return self._searching(eta, int(self._search_share * warmup))
 
     def _searching(self, eta: float, sweeps: int) -> Any:
-        own = search.Search(
-            self._corpus, self._seeds, self._searched_size, eta, sweeps, self._blocks
-        )
+        problem = self._corpus, self._seeds, self._searched_size, eta
+        own = search.Search(*problem, sweeps, self._blocks, self._has_uneven_topics)
         return search.AfterSearch(own, self)
 
     def start_from(self, topics: Any, key: int, sweeps: int) -> State:
@@ -160,10 +167,16 @@ class CollapsedSampler:
             self._renumber(state, names, size)
         return state
 
+    def _next_update(self, sweeps: int) -> int | None:
+        """Return the sweep after which to update the hyperparameters next, if any are sampled."""
+        if sweeps < self._settling and (often := self._settling_interval):
+            return min((sweeps // often + 1) * often, self._settling)
+        return self._interval and (sweeps // self._interval + 1) * self._interval
+
     def step(self, state: State, key: int, sweeps: range) -> State:
         """Run the sweeps, and between them update whatever else is sampled."""
         while state.sweeps < sweeps.stop:
-            due = self._interval and (state.sweeps // self._interval + 1) * self._interval
+            due = self._next_update(state.sweeps)
             stop = min(due or sweeps.stop, sweeps.stop)
             self._sweep(state, key, stop)
             state.sweeps, state.counts = stop, None

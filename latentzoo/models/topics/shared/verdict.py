@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from latentzoo.inference.engines import Gibbs
+from latentzoo.inference.results import trust
 from latentzoo.inference.results.modes import STABLE
 
 _MOST_LISTED = 12
+_MOST_CREEP = 0.005  # of the log joint
 _FULL_SEARCH = 350  # sweeps of warm-up
 
 
@@ -33,8 +35,12 @@ def topics_named(numbers: np.ndarray) -> str:
     return f"topic{'s' * (len(numbers) > 1)} {listed(numbers.tolist())}"
 
 
+def _has_searched(fit: Any) -> bool:
+    return not isinstance(fit.engine, Gibbs) or fit.engine.warmup >= _FULL_SEARCH
+
+
 def _what_would_help(fit: Any) -> str:
-    if isinstance(fit.engine, Gibbs) and fit.engine.warmup < _FULL_SEARCH:
+    if not _has_searched(fit):
         return "A warmup of 500 searches longer, and makes more topics recur."
     return (
         "More draws will not change this. More chains make the estimates steadier, and fewer "
@@ -42,8 +48,27 @@ def _what_would_help(fit: Any) -> str:
     )
 
 
+def on_drift(fit: Any, advice: str) -> str:
+    """Return the verdict on a drifting topic fit.
+
+    On a large corpus the log joint creeps up for thousands of sweeps. If it does no more than that
+    after a full search, independent chains still show which topics recur.
+    """
+    heights = fit.sample_stats["lp"].values
+    is_creep = np.ptp(heights, axis=1).max() < _MOST_CREEP * abs(heights.mean())
+    if not (is_creep and _has_searched(fit) and (fit.stability >= STABLE).any()):
+        return trust.on_drift(advice)
+    creep = "The log joint was still drifting slowly, so estimates may yet shift a little."
+    return f"{_which_recur(fit)} {creep} {advice}"
+
+
 def on_differing_chains(fit: Any) -> str:
     """Return the verdict on a topic fit whose chains are not all in one mode."""
+    advice = _what_would_help(fit) if (fit.stability < STABLE).any() else ""
+    return f"{_which_recur(fit)} {advice}".strip()
+
+
+def _which_recur(fit: Any) -> str:
     recurs = fit.stability.to_numpy() >= STABLE
     count, others = int(recurs.sum()), np.flatnonzero(~recurs)
     if fit.consensus.is_pooled:  # as in a file of format 1
@@ -64,13 +89,13 @@ def on_differing_chains(fit: Any) -> str:
     if not count:
         return (
             f"Do not trust this fit's topics: none recurs across independent chains (stability of "
-            f"{STABLE} or more). Predictions still hold. {_what_would_help(fit)}"
+            f"{STABLE} or more). Predictions still hold."
         )
     return (
         f"You can rely on {count} of the {len(recurs)} topics, which recur across independent "
         f"chains (stability of {STABLE} or more) and hold "
         f"{fit.params['topic_weights'].values[recurs].sum():.0%} of the tokens. Another seed may "
-        f"not find {topics_named(others)}. {basis} {_what_would_help(fit)}"
+        f"not find {topics_named(others)}. {basis}"
     )
 
 
