@@ -6,6 +6,7 @@ its checkout on ``PYTHONPATH``.
 """
 
 import argparse
+import sys
 import time
 from typing import Any
 
@@ -73,6 +74,7 @@ def ours(name: str, train: lz.Corpus, test: lz.Corpus, seeds: list[int]) -> floa
         cells += [f"{np.mean(recurs):.0%}", *(f"{rate:.0%}" for rate in rates), f"{width:.2f}"]
         cells += [f"{np.sum(own & recurs)} of {own.sum()}" for own in (marked, ~marked)]
     print_row(name, "latentzoo", *cells)
+    print(fits[0], file=sys.stderr)
     return seconds
 
 

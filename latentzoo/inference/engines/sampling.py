@@ -52,7 +52,7 @@ class Gibbs:
     chains : int
     method : str, optional
         For a model with several samplers. LDA and PLSA have "collapsed", their default, and
-        "partial", which spreads one chain over all the cores or a GPU. HDP has "direct", its
+        "partial", which uses a GPU if there is one, or else `blocks`. HDP has "direct", its
         default, "partial" and "franchise". An HMM has "blocked", its default, and "collapsed".
     max_draws : int, optional
         While the chains share one mode but mix too slowly to have converged, double their draws,
