@@ -43,7 +43,7 @@ def main() -> None:
         print_row("The saved file", f"{file.stat().st_size / 1e6:.0f} MB")
 
     corpus, model = load("ap"), lz.LDA(100)
-    engines = [lz.Gibbs(warmup=150, draws=150, chains=chains) for chains in (1, 2)]
+    engines = [lz.Gibbs(warmup=150, draws=150, chains=chains, blocks=1) for chains in (1, 2)]
     rounds = [[timed(model.fit, corpus, e, seed=0)[0] for e in engines] for _ in range(4)]
     one, two = map(min, zip(*rounds, strict=True))
     print_row("Two chains against one, AP, K=100", f"{two:.2f} s / {one:.2f} s = {two / one:.2f}")

@@ -29,7 +29,7 @@ def main() -> None:
         fit = lz.LDA(5).fit(corpus, seed=seed)
         singly = " ".join(nmi(fit.chain_means(c)["doc_topic"]) for c in range(len(fit.chains)))
         model = peers.tomotopy_model(corpus, 5, seed + 1, fixed=False)
-        model.train(fit.chains[0].sweeps, workers=1)
+        model.train(1500, workers=1)
         peer = nmi(np.array([doc.get_topic_dist() for doc in model.docs]))
         best = nmi(fit.params["doc_topic"].values)
         print_row(seed, best, singly, peer)

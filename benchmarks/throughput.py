@@ -20,7 +20,8 @@ def our_windows(
 ) -> list[float]:
     """Return the seconds that each window of sweeps takes, after the burn-in."""
     model = lz.LDA(num_topics, alpha=ALPHA, eta=ETA)
-    fit = model.fit(corpus, lz.Gibbs(warmup=burn_in - 1, draws=1, chains=1), seed=1)
+    # Like the peers, it has one thread and burns in from a random start, with no search.
+    fit = model.fit(corpus, lz.Gibbs(warmup=0, draws=burn_in, chains=1, blocks=1), seed=1)
     seconds = []
     for sweeps in windows:
         setting_up = min(timed(fit.resume, draws=1)[0] for _ in range(2))

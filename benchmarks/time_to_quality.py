@@ -27,7 +27,7 @@ def ours(sweeps: int, seed: int) -> tuple[float, float]:
     """Return the seconds and the perplexity of one chain that averages its second half."""
     train, test = load("ap").split(0.1, seed=0)
     model = lz.LDA(NUM_TOPICS, alpha=ALPHA, eta=ETA)
-    engine = lz.Gibbs(warmup=sweeps // 2, draws=sweeps // 2, chains=1)
+    engine = lz.Gibbs(warmup=sweeps // 2, draws=sweeps // 2, chains=1, blocks=1)
     seconds, params = timed(lambda: model.fit(train, engine, seed=seed).params)
     return seconds, score(params["topic_word"].values, train.encode(test))
 

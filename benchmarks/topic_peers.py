@@ -67,7 +67,7 @@ def hdp(name: str) -> Rows:
     goal = min(
         perplexity(topics / topics.sum(1)[:, None], a * shares, test) for a in (0.3, 1, 3, 10)
     )
-    engines = [lz.Gibbs(warmup=n, draws=n, chains=1) for n in (25, 50, 100, 200, 400)]
+    engines = [lz.Gibbs(warmup=n, draws=n, chains=1, blocks=1) for n in (25, 50, 100, 200, 400)]
     ours, note = first_to_reach(name, lz.HDP(), engines, goal)
     yield "HDP against tomotopy", ours, seconds, f"{note}, which has {len(live)} topics"
 

@@ -56,7 +56,7 @@ def lda(docs: int, length: int, words: int, size: int, folder: Path) -> Steps:
     yield "read", lambda: lz.read_corpus(path), lambda: _vectorise(path)
 
     model, kept = lz.LDA(size, alpha=ALPHA, eta=ETA), {}
-    engine = lz.Gibbs(warmup=SWEEPS - 10, draws=10, chains=1)
+    engine = lz.Gibbs(warmup=SWEEPS - 30, draws=10, thin=3, chains=1, blocks=1)  # with no search
 
     def train() -> None:
         kept["peer"] = peers.tomotopy_model(corpus, size, seed=0)

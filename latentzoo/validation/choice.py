@@ -74,6 +74,8 @@ def _candidates(models: Any, engine: Any, num_topics: Any) -> dict[str, tuple[An
             found += [
                 (f"{name}, K={k}", make(num_topics=k), own) for k in sizes or [model.num_topics]
             ]
+    if sizes and found and not any(hasattr(model, "num_topics") for _, model, _ in found):
+        raise ValueError("none of these models has a number of topics; leave num_topics out")
     if not found:
         raise ValueError("there is nothing to choose from")
     for _, model, own in found:

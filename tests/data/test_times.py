@@ -246,3 +246,20 @@ def test_removed_trials_give_the_fit_of_empty_ones(real_data):
     empty = lz.Sequences.from_frame(frame.assign(rt=frame["rt"].where(is_kept)), "rt", **roles)
     assert removed.same_as(empty)
     assert removed.index.equals(empty.index)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [100 * year + week for year in (2021, 2022) for week in range(1, 53)],
+        [10 * year + quarter for year in (2021, 2022, 2023) for quarter in range(1, 5)],
+        [year + quarter / 10 for year in (2021, 2022, 2023) for quarter in range(1, 5)],
+        [1000 * year + day for year in (2021, 2022) for day in range(1, 366)],
+    ],
+    ids=["weeks", "quarters", "decimal quarters", "days"],
+)
+def test_new_year_is_no_gap_among_numbered_periods(codes):
+    frame = pd.DataFrame({"when": codes, "x": np.arange(len(codes)) / 7})
+    data = lz.Sequences.from_frame(frame[::-1], "x", time_column="when")
+    assert isinstance(data.index, pd.DatetimeIndex)
+    np.testing.assert_array_equal(data.values[:, 0], frame["x"])

@@ -32,6 +32,7 @@ _RESPELT = [
     (r"(\d{4})[Mm](\d\d?)", r"\1-\2", "%Y-%m"),
     (r"(\d{4})-?W(\d\d)", r"\1-\2-1", "%G-%V-%u"),
 ]
+_PERIODS = {10: (4, None), 100: (53, "%G-%V-%u"), 1000: (366, "%Y-%j")}  # by what follows a year
 _TIME_NAMES = re.compile(
     r"t|time|timestamp|date|year|quarter|month|week|day|hour|minute|second|period|step|trial|wave",
     re.IGNORECASE,
@@ -194,7 +195,7 @@ def _from_digits(cells: pd.Series, numbers: pd.Series, where: Where) -> pd.Serie
         texts, formats = fitting(slice(None))
         # Tenths of a year, such as 2023.1 and 2023.5, are not months.
         if formats == ["%Y.%m"] and not texts.str.contains(r"\.(?:0\d|10)").any():
-            return None
+            return _from_periods(numbers, where)
         if formats:
             try:
                 return _read(texts, formats, where)[0]
@@ -204,6 +205,31 @@ def _from_digits(cells: pd.Series, numbers: pd.Series, where: Where) -> pd.Serie
                 return None
     if width == 6 and not (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing):
         _refuse_short_dates(_spelt(numbers, width), where)
+    return _from_periods(numbers, where)
+
+
+def _from_periods(numbers: pd.Series, where: Where) -> pd.Series | None:
+    """Return a year and its quarter, week or day, such as 202452, if they run into another year.
+
+    As numbers, each New Year would be a run of absent steps.
+    """
+    codes = (10 * numbers).round() if numbers.max() < _YEARS[1] else numbers
+    for scale, (most, format) in _PERIODS.items():
+        if not _YEARS[0] <= codes.min() // scale < codes.max() // scale < _YEARS[1]:
+            continue
+        years, periods = codes // scale, codes % scale
+        if not periods.isin(range(1, most + 1)).all() or (codes / numbers).round(9).nunique() > 1:
+            return None
+        texts = years.astype(int).astype(str) + "-" + periods.astype(int).astype(str)
+        if format is None:
+            return _respelt(texts.str.replace("-", "Q"))
+        dates = pd.to_datetime(texts + "-1" * ("%V" in format), format=format, errors="coerce")
+        if dates.isna().any() or dates.nunique() < codes.nunique():
+            raise ValueError(
+                f"{where(periods.idxmax())}: {codes[periods.idxmax()]:.0f} looks like a year and "
+                "its week or day, but not in the ISO calendar; give dates, or number the steps"
+            )
+        return dates
     return None
 
 

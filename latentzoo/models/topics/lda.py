@@ -92,6 +92,8 @@ class LDA(TopicModel):
 
     def prepare(self, data: Any, y: Any, init: Any) -> tuple[Self, Corpus, Arrays | None]:
         """Check the arguments of `fit`, and spell any seed words as the corpus does."""
+        if self.seed_weight is not None and not self.seed_words:
+            raise ValueError("seed_weight needs seed_words")
         model, corpus, init = super().prepare(data, y, init)
         if self.seed_words:
             weight = self.seed_weight or seeds.default_weight(corpus, self.num_topics)
