@@ -198,7 +198,9 @@ def test_every_result_can_be_json(run, source, tmp_path, text_fit):
     assert result("predict", saved, source)[0].keys() >= {"doc", "topic_0", "num_unknown"}
     assert result("score", saved, source)["perplexity"] > 1
     assert len(result("similar", saved, "cats", "--count", 3)) == 3
-    assert result("export", saved, "alpha") == [{"topic": k, "alpha": 0.1} for k in (0, 1)]
+    assert result("export", saved, "alpha") == [
+        {"topic": k, "alpha": 0.1, "recurs": True} for k in (0, 1)
+    ]
     assert result("export", saved, "pyldavis")["vocab"] == text_fit.data.vocabulary
     assert result("choose", source, "--model", "unigram")["verdict"] == "unigram"
     (states := tmp_path / "states.csv").write_text("sky\nsun\nrain\nrain\n")

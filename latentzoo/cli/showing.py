@@ -6,7 +6,6 @@ from typing import Any
 
 import latentzoo as lz
 from latentzoo.cli.output import as_json
-from latentzoo.inference.results.modes import STABLE
 
 _MOST_SHOWN = 30
 
@@ -41,6 +40,8 @@ def _result(fit: Any, count: int) -> dict[str, Any]:
 
 
 def _lines(fit: Any, count: int) -> Iterator[str]:
+    from latentzoo.inference.results.modes import STABLE
+
     if hasattr(fit, "topics"):
         yield "\ntopic  weight  stability  words"
         for topic, weight, stability, words, *_ in fit.topics(count).itertuples():

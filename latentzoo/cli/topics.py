@@ -70,6 +70,7 @@ def tfidf() -> Any:
     return lz.TFIDF()
 
 
+_USUAL_SIZES = "5,10,20,40"
 MODELS: dict[str, Callable[..., Any]] = {
     build.__name__.replace("_", "-"): build
     for build in (lda, hdp, plsa, unigram, unigram_mixture, lsa, tfidf)
@@ -108,7 +109,7 @@ def choose(
     model: Annotated[
         list[str] | None, option("A model to try, lda by default; repeatable.")
     ] = None,
-    topics: Annotated[str, option("Numbers of topics, such as 10,20,50 or 2-8.")] = "5,10,20,40",
+    topics: Annotated[str, option("Numbers of topics, such as 10,20,50 or 2-8.")] = _USUAL_SIZES,
     test_share: Annotated[float, option("The share of the documents to hold out.")] = 0.2,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -135,7 +136,9 @@ def choose(
     }
     with cluster(scheduler) as client:
         options: Any = {"test_share": test_share, "seed": seed, "executor": client}
-        print_report(lz.choose(candidates, corpus, num_topics=sizes, **options), json)
+        if topics != _USUAL_SIZES or any(hasattr(one, "num_topics") for one in models.values()):
+            options["num_topics"] = sizes
+        print_report(lz.choose(candidates, corpus, **options), json)
 
 
 @with_options(destination=Destination)

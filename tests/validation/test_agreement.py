@@ -123,7 +123,8 @@ def test_drifting_chains_are_not_said_to_be_in_different_modes():
 def test_chains_in_different_modes_are_reported_as_such():
     # Two topics for three subjects: each chain joins two of them, and never changes its mind.
     corpus = lz.Corpus.from_matrix(np.eye(3).repeat(3, axis=1).repeat([8, 10, 12], axis=0) * 10)
-    fit = lz.LDA(2, alpha=0.1, eta=0.1).fit(corpus, lz.Gibbs(draws=200, chains=8), seed=0)
+    engine = lz.Gibbs(draws=200, warmup=20, chains=8)  # too short to search for the best pair
+    fit = lz.LDA(2, alpha=0.1, eta=0.1).fit(corpus, engine, seed=0)
     report = lz.compare(fit, fit)
     assert (report.verdict, "different modes" in report.reason) == ("inconclusive", True)
 

@@ -31,9 +31,9 @@ from latentzoo.inference.runtime.chains import (
     unprefixed,
 )
 from latentzoo.inference.runtime.limits import MAX_DRAW_BYTES, refuse_large, refuse_many_draws
-from latentzoo.kernels.topics.grid import MAX_BLOCKS
 
 _USUAL_DRAWS, _MOST_DRAWS = 1000, 16_000
+_MOST_BLOCKS = 256
 _HOPE = 3  # an effective sample size is a noisy guide to the draws that a run needs
 
 
@@ -86,7 +86,7 @@ class Gibbs:
         if self.max_draws is not None:
             check_counts(self, max_draws=1)
         if self.blocks is not None:
-            settle(self, blocks=whole_number("blocks", self.blocks, most=MAX_BLOCKS))
+            settle(self, blocks=whole_number("blocks", self.blocks, most=_MOST_BLOCKS))
 
     @property
     def schedule(self) -> Schedule:

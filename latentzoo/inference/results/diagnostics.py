@@ -51,7 +51,11 @@ def _without_noise(values: np.ndarray) -> np.ndarray:
     """Return values less their median, to seven digits, so that near ties become ties."""
     middle = np.quantile(values, 0.5, axis=(0, 1), method="lower")
     deviations = values - middle
-    fractions, exponents = np.frexp(np.where(abs(deviations) > 1e-15 * abs(middle), deviations, 0))
+    # A running sum, such as a log joint, gathers more rounding than that of its last digit.
+    noise = np.clip(
+        1e-7 * abs(deviations).mean(axis=(0, 1)), 1e-15 * abs(middle), 1e-10 * abs(middle)
+    )
+    fractions, exponents = np.frexp(np.where(abs(deviations) > noise, deviations, 0))
     return np.ldexp(np.round(fractions * 2**24), exponents - 24)
 
 

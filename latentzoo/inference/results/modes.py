@@ -119,6 +119,10 @@ def around_best_chain(
     This suits models whose labels cannot be taken apart, as a transition matrix ties states.
     Chains share a mode if their means overlap or, unless `by_means_alone`, their ranges meet.
     """
+    if len(chains) == 1:
+        return Consensus(
+            orders, np.ones(orders.shape, bool), np.full(orders.shape[1], np.nan), True
+        )
     labels, best = model.labels, best_chain(chains)
     means = [chain.posterior_means for chain in chains]
     reference = reorder(model, means[best], orders[best])
@@ -135,6 +139,5 @@ def around_best_chain(
     found = np.full(orders.shape, is_one_mode)
     found[best] = True
     # A label counts as recurring even under a number that the prior sets apart.
-    each = measure(True) if labels.groups.any() else agreement
-    stability = each.mean(axis=0) if len(each) else np.full(len(labels.groups), np.nan)
+    stability = (measure(True) if labels.groups.any() else agreement).mean(axis=0)
     return Consensus(orders, found, stability, is_one_mode)

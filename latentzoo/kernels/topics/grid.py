@@ -33,7 +33,6 @@ from latentzoo.kernels.topics.topic_lists import (
 )
 from latentzoo.kernels.xla import pad, to_device
 
-MAX_BLOCKS = 256
 _LEAST_CELL = 2**16  # tokens; fewer would not repay handing them to a thread
 _LEAST_VISIT = 12  # tokens of a document in a block; fewer would not repay setting it up
 

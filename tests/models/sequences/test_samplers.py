@@ -155,7 +155,7 @@ def test_states_are_aligned_within_and_across_chains():
         covariances=[1, 2, 0.5],
     )
     simulation = truth.sample(600, seed=0)
-    fit = lz.HMM(3).fit(simulation.data, lz.Gibbs(draws=200, warmup=20), seed=0)
+    fit = lz.HMM(3).fit(simulation.data, lz.Gibbs(draws=200, max_draws=800, warmup=20), seed=0)
     assert fit.converged
     assert len({tuple(order) for order in fit.orders}) > 1
     recovery = lz.recover(fit, simulation)

@@ -97,7 +97,7 @@ def test_a_run_stopped_in_its_search_is_a_fit_that_resumes(toy, tmp_path, monkey
     monkeypatch.setattr("latentzoo.inference.results.storage.write", write_one)
     model.fit(toy[1].data, engine, seed=0, checkpoint=lz.Checkpoint(tmp_path / "x.nc", every=0))
     early = lz.load(paths[0])
-    assert len(early.chains[0].state["alpha"]) == 9
+    assert early.chains[0].state["size"] == 9
     assert early.params.sizes["topic"] == len(early.topics()) == 3
     assert early.resume().params.identical(whole.params)
 

@@ -199,6 +199,7 @@ def test_loo_pit_checks_each_documents_distinct_words(toy_gibbs):
     az = arviz()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter")
+        warnings.filterwarnings("ignore", "DataTree.ds is deprecated")  # within ArviZ
         pit = az.loo_pit(data, y="words") if az.__version__ < "1" else az.loo_pit(data)["words"]
     assert np.shape(pit) == (40,)
     assert abs(np.mean(pit) - 0.5) < 0.1 + 3 / np.sqrt(12 * 40)  # ties move it by up to 0.1

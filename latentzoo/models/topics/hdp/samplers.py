@@ -26,7 +26,6 @@ class _Unbounded(CollapsedSampler):
 
     _search_share = 0.5  # the number of topics has yet to settle after it
     _settling_interval = None
-    _has_uneven_topics = True
 
     def _first_size(self, occupied: int) -> int:
         wanted = width_for(max(32, 2 * occupied))

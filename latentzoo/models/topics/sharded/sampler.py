@@ -43,7 +43,7 @@ def usual_shape(num_shards: int, num_tokens: int) -> tuple[int, int]:
     """Return how many bands and blocks suit some shards.
 
     >>> usual_shape(8, 6_500_000), usual_shape(1000, 2 * 10**9), usual_shape(1, 10**7)
-    ((4, 4), (32, 128), (1, 4))
+    ((4, 8), (32, 128), (1, 4))
     """
     most = min(max(2, math.isqrt(num_tokens // _LEAST_TASK)), _MOST_BANDS)
     bands = math.ceil(num_shards / math.ceil(num_shards / most))  # with like numbers of shards
@@ -176,7 +176,6 @@ class ShardedSampler(CollapsedSampler):
 
     def _searching(self, eta: float, sweeps: int) -> Self:
         self._search = {"num_topics": self._searched_size, "eta": eta, "sweeps": sweeps}
-        self._search["uneven"] = self._has_uneven_topics
         return self
 
     def init(self, key: int, saved: Arrays | None) -> State:

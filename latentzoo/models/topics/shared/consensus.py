@@ -5,6 +5,7 @@ topics are matched one to one with a consensus, which is in turn the mean of tho
 Where the chains put unrelated topics in one place, only the largest group of like ones counts.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -133,7 +134,7 @@ def find(model: Any, corpus: Corpus, num_tokens: float, chains: Sequence[Chain])
     orders, extras = align_chains(model, means, best), {"num_tokens": np.array(num_tokens)}
     found, groups = np.ones(orders.shape, bool), labels.groups
     if len(chains) == 1:
-        return Consensus(orders, found, np.full(len(groups), np.nan), True, True, extras)
+        return dataclasses.replace(modes.around_best_chain(model, chains, orders), extras=extras)
 
     counts = (word_counts(model, corpus, num_tokens, own) for own in means)
     tables = [_distributions(own, labels.shares is not None) for own in counts]

@@ -49,7 +49,7 @@ class CollapsedSampler:
     draws in order to run in parallel is forgotten after each sweep, so nothing here depends on it.
     """
 
-    _search_share = 0.78  # of the warm-up
+    _search_share = 0.7  # of the warm-up
     _settling_interval: int | None = 4  # sweeps between updates in the rest of it
     _has_blocks = True  # unless `_sweep` is replaced by one that does not use the grid
 
@@ -131,11 +131,6 @@ class CollapsedSampler:
         """The number of topics that a search should end with, or 0 if `init` leaves it no part."""
         return 0 if "topic_word" in self._init else len(self._groups)
 
-    @property
-    def _has_uneven_topics(self) -> bool:
-        """Whether the prior on documents can make some topics commoner than others."""
-        return "alpha" in self._sampled
-
     def with_search(self, warmup: int) -> Any:
         """Return the sampler that spends most of this warm-up on a `search.Search`."""
         if self._searched_size < 2 or warmup < search.LEAST_WARMUP:
@@ -146,7 +141,7 @@ class CollapsedSampler:
 
     def _searching(self, eta: float, sweeps: int) -> Any:
         problem = self._corpus, self._seeds, self._searched_size, eta
-        own = search.Search(*problem, sweeps, self._blocks, self._has_uneven_topics)
+        own = search.Search(*problem, sweeps, self._blocks)
         return search.AfterSearch(own, self)
 
     def start_from(self, topics: Any, key: int, sweeps: int) -> State:

@@ -9,11 +9,9 @@ merge is then decided by the data. A search has three parts:
 2. Split half of the topics and merge back again, then the other half, and so on.
 3. Lower the search's own mild eta to the model's.
 
-If the model lets topics differ in how common they are, so does the search in its later part. Topics
-of general words take long to form, and would otherwise do so while the chain is taking draws.
-
-None of this is exact, and none needs to be: it ends before the warm-up does. A search sees the
-words only, so every topic model can use it.
+All topics have the same alpha throughout, because a search that learns theirs finds fewer topics
+that recur. None of this is exact, and none needs to be: it ends before the warm-up does. A search
+sees the words only, so every topic model can use it.
 """
 
 import math
@@ -28,11 +26,9 @@ from latentzoo.data import Corpus
 from latentzoo.inference.protocols import Arrays, Draw
 from latentzoo.kernels.topics.grid import Grid, usual_blocks
 from latentzoo.kernels.topics.pooling import pooling_gains
-from latentzoo.models.dirichlet import Urns, choose
-from latentzoo.models.priors import Gamma
+from latentzoo.models.dirichlet import choose
 
 ALPHA, ETA = 0.25, 0.1  # mild enough for tokens to move, and sparse enough for topics to form
-_EVEN_SHARE = 0.35  # of a search, in which all topics have the same alpha
 LEAST_WARMUP = 25
 MOST_MERGED = 1000  # topics; the table of pairs grows with their square
 _MOST_EXTRA, _KEPT_A_MERGE = 300, 0.88
@@ -100,21 +96,15 @@ class Position:
     corpus: Corpus  # all of it, or the chain's sample
     kernel: Any
     lists: Any
-    alpha: np.ndarray  # (topic,)
+    num_topics: int
     sweeps: int
     key: int
-
-    @property
-    def num_topics(self) -> int:
-        """The number of topics at present."""
-        return len(self.alpha)
 
 
 class Search:
     """The search for `num_topics` topics of a corpus, in this many sweeps.
 
     `seeds` holds the words and topics of fixed tokens. A topic that has some keeps its number.
-    With `uneven`, topics come to have their own concentrations in documents.
     """
 
     def __init__(
@@ -125,9 +115,7 @@ class Search:
         eta: float,
         sweeps: int,
         blocks: int | None = None,
-        uneven: bool = False,
     ) -> None:
-        self._uneven_from = _EVEN_SHARE * sweeps if uneven else np.inf
         self.sweeps, self.num_topics, self._blocks = sweeps, num_topics, blocks
         self._corpus, self._seeds, self._vocab_size = corpus, seeds, len(corpus.vocabulary)
         self._stages = plan(num_topics, eta, self.sweeps)
@@ -156,42 +144,31 @@ class Search:
         """Give the tokens random topics, or restore what `save` returned."""
         corpus = self._sample(key)
         if saved is None:
-            rng, alpha, sweeps = np.random.default_rng(key), np.full(self._room, ALPHA), 0
-            topics = random_topics(corpus.words, self._room, self._seeds, rng)
+            rng, size, sweeps = np.random.default_rng(key), self._room, 0
+            topics = random_topics(corpus.words, size, self._seeds, rng)
         else:
-            topics, alpha, sweeps = saved["searched"], saved["alpha"], int(saved["sweeps"])
+            topics, size, sweeps = saved["searched"], int(saved["size"]), int(saved["sweeps"])
         kernel = self._kernel(corpus)
-        return Position(corpus, kernel, kernel.stock(topics), alpha, sweeps, key)
+        return Position(corpus, kernel, kernel.stock(topics), size, sweeps, key)
 
     def save(self, position: Position) -> Arrays:
         """Return a position as plain arrays."""
-        rest = {"alpha": position.alpha, "sweeps": np.array(position.sweeps)}
-        return {"searched": self._topics(position), **rest}
+        counts = {"size": np.array(position.num_topics), "sweeps": np.array(position.sweeps)}
+        return {"searched": self._topics(position), **counts}
 
     def advance(self, position: Position, stop: int) -> None:
         """Go on to the sweep `stop`."""
         while position.sweeps < min(stop, self.sweeps):
             stage = next(stage for stage in self._stages if stage.stop > position.sweeps)
-            is_new = position.num_topics != stage.num_topics
             if position.num_topics < stage.num_topics:
                 self._split(position, stage.num_topics, stage.turn)
             self._merge(position, stage.num_topics)
-            if is_new and position.sweeps >= self._uneven_from:
-                position.alpha = self._uneven_alpha(position)
+            alpha = np.full(position.num_topics, ALPHA)
             numbers = range(position.sweeps, min(stage.stop, stop))
             position.lists, _ = position.kernel.sweeps(
-                position.lists, position.alpha, stage.eta, 0.0, position.key, numbers
+                position.lists, alpha, stage.eta, 0.0, position.key, numbers
             )
             position.sweeps = numbers.stop
-
-    def _uneven_alpha(self, position: Position) -> np.ndarray:
-        """Return concentrations in the ratios that the documents suggest, with mean `ALPHA`."""
-        by_doc, alpha = position.kernel.counts(position.lists)[0], position.alpha
-        urns = Urns.tally(by_doc.counts, by_doc.topics, position.corpus.lengths)
-        rng = np.random.default_rng([position.key, 4, position.sweeps])
-        for _ in range(3):
-            alpha = urns.resample(alpha, Gamma(1, 1), rng)
-        return alpha * (ALPHA / alpha.mean())
 
     def result(self, position: Position) -> np.ndarray:
         """Return the topic of every token of the corpus. An unfinished search is cut short."""
@@ -230,7 +207,7 @@ class Search:
             num_pairs = min(size - target, max(1, size // 6))
             names = merged_names(self._merge_gains(position), num_pairs, self._seeds[1])
             position.lists = position.kernel.stock(names[self._topics(position)])
-            position.alpha = np.full(int(names.max()) + 1, ALPHA)
+            position.num_topics = int(names.max()) + 1
 
     def _split(self, position: Position, target: int, turn: int) -> None:
         """Move some topics' tokens, in half of the documents, to new twins. Topics take turns."""
@@ -244,7 +221,7 @@ class Search:
         )
         moves = np.repeat(rng.random(len(position.corpus)) < 0.5, position.corpus.lengths)
         position.lists = position.kernel.stock(np.where(moves, twins[topics], topics))
-        position.alpha = np.full(target, ALPHA)
+        position.num_topics = target
 
 
 def random_topics(
