@@ -48,7 +48,8 @@ def _taken(fit: Any) -> int:
     return fit.engine.schedule.draws_after(min(chain.sweeps for chain in fit.chains))
 
 
-def _next(fit: Any, otherwise: str) -> str:
+def next_step(fit: Any, otherwise: str) -> str:
+    """Return the advice to finish an interrupted run, or for a finished one `otherwise`."""
     unfinished = fit.ended == "interrupted" and fit.engine.resumable and not fit.is_shared
     return "Finish it with resume()." if unfinished else otherwise
 
@@ -60,7 +61,7 @@ def _maximised(fit: Any) -> str:
     tempered, is_map = getattr(fit.engine, "tempered", False), getattr(fit.engine, "map", True)
     objective = "held-out " * tempered + ("log posterior density" if is_map else "log-likelihood")
     if not fit.converged:
-        longer = _next(fit, "Allow more iterations.")
+        longer = next_step(fit, "Allow more iterations.")
         return f"Do not trust this fit yet: its {objective} was still rising. {longer}"
     if tempered:
         return f"{point} Held-out tokens chose a temperature of {fit.temperature:.2f}."
@@ -74,7 +75,7 @@ def _maximised(fit: Any) -> str:
 
 def _approximate(fit: Any) -> str:
     if not fit.converged:
-        longer = _next(fit, "Allow it more steps.")
+        longer = next_step(fit, "Allow it more steps.")
         return f"Do not trust this fit yet: the ELBO was still rising. {longer}"
     return (
         "Trust this fit as an approximation only. The ELBO stopped rising, but VI finds one mode "
@@ -108,15 +109,17 @@ def on_separate_modes(fit: Any) -> str:
 def _more_draws(fit: Any) -> str:
     """Say how to reach the effective sample size that is needed, with some to spare."""
     count = fit.draws.count
-    total = int(float(f"{max(2 * draws_needed(fit), 3 * count):.1g}"))
+    total = int(float(f"{4 * max(draws_needed(fit), count):.1g}"))
     if isinstance(fit.engine, Gibbs) and not fit.is_shared:
-        return _next(fit, f"Continue it with resume(draws={total - count}).")
-    return _next(fit, f"Take more draws: about {total:,} a chain.")
+        return next_step(fit, f"Continue it with resume(draws={total - count}).")
+    return next_step(fit, f"Take more draws: about {total:,} a chain.")
 
 
 def _sampled(fit: Any) -> str:
     is_gibbs = isinstance(fit.engine, Gibbs) and not fit.is_shared
-    longer = _next(fit, "Continue it with resume(draws=...)." if is_gibbs else "Take more draws.")
+    longer = next_step(
+        fit, "Continue it with resume(draws=...)." if is_gibbs else "Take more draws."
+    )
     if not _taken(fit):
         return f"Do not trust this fit yet: it stopped during warm-up. {longer}"
     if fit.draws.count < MIN_DRAWS:

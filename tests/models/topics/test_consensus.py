@@ -172,3 +172,10 @@ def test_seeds_that_the_corpus_hardly_uses_are_flagged_and_not_ranked_first(corp
     assert words["probability"].max() < 0.13
     assert fit.topics()["failed_seeds"].tolist() == [True, False]
     assert "The seeds failed for topic 0" in text_of(fit)
+    pd.testing.assert_frame_equal(fit.without_data().topics(), fit.topics())
+
+
+def test_an_empty_topic_does_not_recur():
+    documents = lz.Corpus.from_tokens([[0, 1] * 30, [2, 3] * 30] * 10)
+    fit = lz.UnigramMixture(4, eta=0.1).fit(documents, lz.Gibbs(warmup=50, draws=20), seed=0)
+    assert fit.topics()["recurs"].tolist() == [True, True, False, False]

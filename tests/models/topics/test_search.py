@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -125,3 +127,16 @@ def test_even_a_short_search_merges_the_right_topics():
     corpus = lz.Corpus.from_tokens((rng.integers(8, size=(60, 20)).T + 8 * (np.arange(60) % 3)).T)
     fit = lz.LDA(3).fit(corpus, lz.Gibbs(warmup=60, draws=10, chains=10), seed=0)
     assert (fit.stability > 0.95).all()
+
+
+@pytest.mark.parametrize(
+    "init", [{"alpha": 2.0}, {"topic_word": np.eye(3, 20) + 0.1}], ids=["alpha", "topics"]
+)
+def test_a_run_from_init_resumes_to_the_unbroken_one(init, toy, tmp_path, monkeypatch):
+    model, engine, fits = lz.LDA(3), lz.Gibbs(warmup=40, draws=5, chains=1), []
+    monkeypatch.setattr("latentzoo.inference.runtime.executors.TURN_SECONDS", 0)
+    monkeypatch.setattr(storage, "write", lambda fit, *_, **__: fits.append(copy.deepcopy(fit)))
+    checkpoint = lz.Checkpoint(tmp_path / "fit.nc", every=0)
+    whole = model.fit(toy[1].data, engine, init=init, seed=0, checkpoint=checkpoint)
+    assert [fits[n].chains[0].sweeps for n in (4, 32)] == [5, 33]
+    assert all(fits[n].resume().params.identical(whole.params) for n in (4, 32))

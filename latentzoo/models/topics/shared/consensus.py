@@ -24,6 +24,7 @@ _BEYOND_UNRELATED = 0.4  # of the way to 1 from the overlap of different topics,
 _ROUNDS = 3
 _MOST_WORDS = 4000  # of the commonest, by which topics are matched
 _LEAST_TOKENS = 5  # that a topic must hold, on average, to be more than the prior's
+_NEGLIGIBLE = 0.001  # a share of the tokens that results leave out
 _MOST_BETWEEN = 0.1  # variance between chains, as a share of that within, for them to agree
 
 
@@ -39,7 +40,7 @@ def word_counts(model: Any, corpus: Corpus, num_tokens: float, means: Arrays) ->
 
 def _distributions(counts: np.ndarray, may_be_unused: bool) -> np.ndarray:
     totals = counts.sum(axis=1, keepdims=True)
-    counts /= np.where(totals > _LEAST_TOKENS * may_be_unused, totals, np.inf)
+    counts /= np.where(totals > (_LEAST_TOKENS if may_be_unused else 0.5), totals, np.inf)
     return counts
 
 
@@ -144,6 +145,10 @@ def find(model: Any, corpus: Corpus, num_tokens: float, chains: Sequence[Chain])
     shares = np.array(
         [own["topic_weights"][order] for own, order in zip(means, orders, strict=True)]
     )
+    if is_one_mode and labels.shares is not None:  # each chain may have small topics of its own
+        mean = shares.mean(axis=0)
+        is_small = (mean < modes.MINOR) & (mean > _NEGLIGIBLE)
+        found[:, is_small] = _agreeing(tables, orders, best)[:, is_small]
     ranking = np.empty(len(groups), int)
     ranking[np.argsort(groups, kind="stable")] = np.lexsort(
         (-np.average(shares, axis=0, weights=found), groups)
@@ -154,6 +159,6 @@ def find(model: Any, corpus: Corpus, num_tokens: float, chains: Sequence[Chain])
     if groups.any():  # a topic counts as recurring even under a number that the prior sets apart
         target = np.sqrt(_total(tables, orders, found) / found.sum(axis=0)[:, None])
         own_orders = np.array([best_order(target @ np.sqrt(x).T, 0 * groups) for x in tables])
-    is_pooled = is_one_mode and _agree_closely(chains, orders)
+    is_pooled = is_one_mode and bool(found.all()) and _agree_closely(chains, orders)
     measured = stability(tables, orders, found, own_orders)
     return Consensus(orders, found, measured, is_one_mode, is_pooled, extras)

@@ -110,10 +110,14 @@ class TopicFit(TopicTables):
 
     # Words
 
+    @cached_property
+    def _is_seeded(self) -> bool:
+        return bool(self.model.seed_tokens(self.outline).size)
+
     def _without_seeds(self, values: np.ndarray, words: Any) -> np.ndarray:
         """Take what the seeds add out of (..., topic, n) probabilities of these `words`."""
         tokens = self.consensus.extras.get("num_tokens")
-        if tokens is None or not self.model.seed_tokens(self.outline).size:
+        if tokens is None or not self._is_seeded:
             return values
         seeds, params = self.model.seed_counts(self.outline), self._all_params
         own = tokens * params["topic_weights"].values + float(params["eta"]) * seeds.shape[1]
@@ -143,7 +147,8 @@ class TopicFit(TopicTables):
             for count in (intervals.KEPT_WORDS, 10)
         )
         kept[..., :10] = usual  # so that `top_words()` comes out the same
-        return {"word_quantiles": kept}
+        failed = {"failed_seeds": self._failed_seeds} if self._is_seeded else {}
+        return {"word_quantiles": kept, **failed}
 
     def _word_intervals(self, num_words: int, prob: float) -> dict[str, np.ndarray]:
         if self.is_shared:
@@ -160,14 +165,15 @@ class TopicFit(TopicTables):
         ``failed_seeds`` marks a seeded topic that is about something else.
         """
         table = super().topics(num_words)
-        if self.model.seed_tokens(self.outline).size:
+        if self._is_seeded:
             table["failed_seeds"] = table.index.isin(self._failed_seeds)
         return table
 
     @cached_property
     def _failed_seeds(self) -> np.ndarray:
-        if not (tokens := self.model.seed_tokens(self.outline)).size:
-            return np.zeros(0, int)
+        if not self._is_seeded or "failed_seeds" in self.summaries:
+            return self.summaries.get("failed_seeds", np.zeros(0, int))
+        tokens = self.model.seed_tokens(self.outline)
         shares = self.params["doc_topic"].values if self.has_data else None
         return seeds.failed(tokens, self._top_word_positions(10), self.outline, shares)
 
@@ -175,8 +181,8 @@ class TopicFit(TopicTables):
         if not len(failed := self._failed_seeds):
             return ""
         return (
-            f"The seeds failed for {verdict.topics_named(failed)}: they are neither top words "
-            "there nor common in the top documents. Seed words that the corpus uses more."
+            f"The seeds failed for {verdict.topics_named(failed)}, which the data filled with "
+            "other words. Choose seeds that the corpus uses more."
         )
 
     # Documents

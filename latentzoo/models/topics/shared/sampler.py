@@ -58,10 +58,10 @@ class CollapsedSampler:
     ) -> None:
         self._kernel = functools.partial(token_kernel, parallel=partial)
         self._blocks: int | None = None
-        self._settling = 0  # the sweep up to which updates are more frequent
+        self._warmup = 0
         if corpus.texts is not None:  # a sampler may travel to other processes
             corpus = dataclasses.replace(corpus, texts=None, metadata=None)
-        self._model, self._corpus, self._init = model, corpus, init or {}
+        self._model, self._corpus, self._init = model, corpus, dict(init or {})
         self._priors = {name: prior for name, (prior, _) in model.hyperparameters.items()}
         self._sampled = {name: p for name, p in self._priors.items() if isinstance(p, Gamma)}
         self._lengths, self._vocab_size = Lengths(corpus.lengths), len(corpus.vocabulary)
@@ -135,19 +135,20 @@ class CollapsedSampler:
         """Return the sampler that spends most of this warm-up on a `search.Search`."""
         if self._searched_size < 2 or warmup < search.LEAST_WARMUP:
             return self
-        eta = self._first_values(eta=np.full(1, search.ETA))["eta"].item()
-        self._settling = warmup if self._interval and self._settling_interval else 0
+        self._warmup, eta = warmup, search.ETA if "eta" in self._sampled else self._priors["eta"]
         return self._searching(eta, int(self._search_share * warmup))
 
     def _searching(self, eta: float, sweeps: int) -> Any:
         problem = self._corpus, self._seeds, self._searched_size, eta
         own = search.Search(*problem, sweeps, self._blocks)
-        return search.AfterSearch(own, self)
+        return search.AfterSearch(own, self, self._init)
 
     def start_from(self, topics: Any, key: int, sweeps: int) -> State:
         """Return the state that a search leaves after this many sweeps, given its topics."""
         state = self._searched_state(topics, np.random.default_rng([key, 3, sweeps]))
         state.sweeps, state.log_joint = sweeps, self._log_joint(state)
+        if self._interval and self._settling_interval:
+            state.values["settling"] = np.array(self._warmup)  # it is saved with the rest
         return state
 
     def _searched_state(self, topics: np.ndarray, rng: np.random.Generator) -> State:
@@ -162,16 +163,17 @@ class CollapsedSampler:
             self._renumber(state, names, size)
         return state
 
-    def _next_update(self, sweeps: int) -> int | None:
+    def _next_update(self, state: State) -> int | None:
         """Return the sweep after which to update the hyperparameters next, if any are sampled."""
-        if sweeps < self._settling and (often := self._settling_interval):
-            return min((sweeps // often + 1) * often, self._settling)
+        sweeps, settling = state.sweeps, int(state.values.get("settling", 0))
+        if sweeps < settling and (often := self._settling_interval):
+            return min((sweeps // often + 1) * often, settling)
         return self._interval and (sweeps // self._interval + 1) * self._interval
 
     def step(self, state: State, key: int, sweeps: range) -> State:
         """Run the sweeps, and between them update whatever else is sampled."""
         while state.sweeps < sweeps.stop:
-            due = self._next_update(state.sweeps)
+            due = self._next_update(state)
             stop = min(due or sweeps.stop, sweeps.stop)
             self._sweep(state, key, stop)
             state.sweeps, state.counts = stop, None

@@ -24,6 +24,7 @@ from scipy.special import gammaln
 
 from latentzoo.data import Corpus
 from latentzoo.inference.protocols import Arrays, Draw
+from latentzoo.inference.runtime.chains import prefixed, unprefixed
 from latentzoo.kernels.topics.grid import Grid, usual_blocks
 from latentzoo.kernels.topics.pooling import pooling_gains
 from latentzoo.models.dirichlet import choose
@@ -267,15 +268,18 @@ def merged_names(gains: np.ndarray, most_pairs: int, anchored: np.ndarray) -> np
 class AfterSearch:
     """A sampler whose first sweeps are a `Search`. Its state is a `Position` until that ends.
 
-    `sampler` is the model's exact one. Its ``start_from(topics, key, sweeps)`` takes over.
+    `sampler` is the model's exact one. Its ``start_from(topics, key, sweeps)`` takes over, with
+    the starting values in `init`. A saved search holds those, and restores them in that mapping.
     """
 
-    def __init__(self, search: Search, sampler: Any) -> None:
+    def __init__(self, search: Search, sampler: Any, init: Arrays) -> None:
+        self._init = init
         self._search, self._sampler, self.snapshot_bytes = search, sampler, sampler.snapshot_bytes
 
     def init(self, key: int, saved: Arrays | None) -> Any:
         """Begin a search, or go on from what `save` returned."""
         if saved is None or "searched" in saved:
+            self._init.update(unprefixed("init", saved or {}))
             return self._search.start(key, saved)
         return self._sampler.init(key, saved)
 
@@ -304,4 +308,6 @@ class AfterSearch:
 
     def save(self, state: Any) -> Arrays:
         """Return the state as plain arrays."""
-        return (self._search if isinstance(state, Position) else self._sampler).save(state)
+        if isinstance(state, Position):
+            return self._search.save(state) | prefixed("init", self._init)
+        return self._sampler.save(state)

@@ -65,16 +65,16 @@ def on_drift(fit: Any, advice: str) -> str:
 def on_differing_chains(fit: Any) -> str:
     """Return the verdict on a topic fit whose chains are not all in one mode."""
     advice = _what_would_help(fit) if (fit.stability < STABLE).any() else ""
-    return f"{_which_recur(fit)} {advice}".strip()
+    return f"{_which_recur(fit)} {trust.next_step(fit, advice)}".strip()
 
 
 def _which_recur(fit: Any) -> str:
     recurs = fit.stability.to_numpy() >= STABLE
     count, others = int(recurs.sum()), np.flatnonzero(~recurs)
-    if fit.consensus.is_pooled:  # as in a file of format 1
+    if fit.consensus.is_pooled and not fit.consensus.is_one_mode:  # as in a file of format 1
         basis = (
             f"Estimates and intervals come from chain {fit.best_chain} alone; fit again, or "
-            "resume, for ones that span the chains."
+            "resume with more draws, for ones that span the chains."
         )
     else:
         basis = (
