@@ -53,7 +53,7 @@ class ParquetGrid(Grid):
             fields = [f for f in schema if not f.name.startswith("__index_level_")]
             self._names = [*(field.name for field in fields), *self._implied(self._parts[0], file)]
             self._bulky = {f.name for f in fields if f.type.num_fields or "binary" in str(f.type)}
-            levels = [x["name"] if isinstance(x, dict) else x for x in _index_levels(schema)]
+            levels = _index_levels(schema)
         labels = [name for name in levels if name in self._names]
         super().__init__(path, self._names, self._batches, unit="row", labels=labels)
 
@@ -78,11 +78,10 @@ class ParquetGrid(Grid):
             for name, mark, value in pairs
             if mark
         }
-        for level in _index_levels(file.schema_arrow):
-            if isinstance(level, dict) and isinstance(level["name"], str):
-                labels = range(level["start"], level["stop"], level["step"])
-                if len(labels) == file.metadata.num_rows:  # or else rows were dropped since
-                    implied[level["name"]] = labels
+        for name, labels in _index_levels(file.schema_arrow).items():
+            # The lengths differ if rows have been dropped since.
+            if isinstance(name, str) and labels and len(labels) == file.metadata.num_rows:
+                implied[name] = labels
         return {name: x for name, x in implied.items() if name not in file.schema_arrow.names}
 
     def narrow(self, names: Sequence[str], and_plain: bool) -> None:
@@ -150,8 +149,19 @@ class ParquetGrid(Grid):
         return frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
-def _index_levels(schema: Any) -> list[Any]:
-    return (schema.pandas_metadata or {}).get("index_columns", [])
+def _index_levels(schema: Any) -> dict[Any, range | None]:
+    """Return the name of each level of a pandas index, with its labels if they are not stored."""
+    levels: dict[Any, range | None] = {}
+    try:
+        for level in (schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(level, dict):
+                name = tuple(level["name"]) if isinstance(level["name"], list) else level["name"]
+                levels[name] = range(level["start"], level["stop"], level["step"])
+            else:
+                levels[level] = None
+    except (ValueError, KeyError, TypeError) as error:
+        raise OSError("what it says of its pandas index is damaged") from error
+    return levels
 
 
 def _cells(implied: Any, span: slice) -> Sequence[Any]:
