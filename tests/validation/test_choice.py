@@ -33,3 +33,16 @@ def test_the_true_number_of_topics_is_found_within_one(size):
 def test_bad_candidates_are_refused(texts, models, cause):
     with pytest.raises(ValueError, match=cause):
         lz.choose(models, texts)
+
+
+def test_a_choice_at_the_edge_of_the_range_says_so():
+    source = lz.LDA(6, alpha=0.1, eta=0.05)
+    corpus = source.simulate(num_docs=200, doc_length=40, vocab_size=200, seed=0).data
+    engine = lz.Gibbs(warmup=60, draws=10, chains=2)
+    edge, inside = (
+        lz.choose(lz.LDA, corpus, engine, num_topics=x, seed=0) for x in ([2, 4], [2, 6, 9])
+    )
+    assert edge.verdict == "LDA, K=4"
+    assert all(words in edge.reason for words in ("at the edge", "most coherent", "most stable"))
+    assert (inside.verdict, "edge" in inside.reason) == ("LDA, K=6", False)
+    assert inside.table.loc["LDA, K=6", "stability"] == 1
