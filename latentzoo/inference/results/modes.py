@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from latentzoo.inference.protocols import Arrays, Model
+from latentzoo.inference.results.diagnostics import MIN_DRAWS
 from latentzoo.inference.results.relabel import match, reorder
 from latentzoo.inference.runtime.chains import Chain
 
@@ -13,7 +14,6 @@ SAME_MODE = 0.9  # the overlap of every label, in every chain, that leaves no do
 STABLE = 0.7  # the stability from which a label is said to recur
 MINOR = 0.01  # the share of the data below which a label that may go unused is not judged
 _CENTRAL = 0.05, 0.95
-_LEAST_DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def ranges_meet(model: Model, chains: Sequence[Chain], orders: np.ndarray) -> bo
     Chains that mix slowly in one mode have different means, but cover common ground. Chains in
     separate modes differ in some quantity by far more than any of them wanders.
     """
-    if min(map(len, chains)) < _LEAST_DRAWS:
+    if min(map(len, chains)) < MIN_DRAWS:
         return False
     ends = []
     for chain, order in zip(chains, orders, strict=True):

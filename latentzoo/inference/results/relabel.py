@@ -94,13 +94,17 @@ def align_traces(model: Model, traces: Sequence[Arrays]) -> list[Arrays]:
     )
 
 
+def sorted_order(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the order that puts the labels of each group by their rising keys."""
+    order = np.empty(len(groups), int)
+    order[np.argsort(groups, kind="stable")] = np.lexsort((keys, groups))
+    return order
+
+
 def align_chains(model: Model, means: Sequence[Arrays], best: int) -> np.ndarray:
     """Put chain `best` in canonical order and match the others to it. Returns (chain, label)."""
     labels = model.labels
-    canonical = np.empty(len(labels.groups), int)
-    canonical[np.argsort(labels.groups, kind="stable")] = np.lexsort(
-        (labels.sort_key(means[best]), labels.groups)
-    )
+    canonical = sorted_order(labels.sort_key(means[best]), labels.groups)
     if len(means) == 1 or len(np.unique(labels.groups)) == len(labels.groups):
         return np.tile(canonical, (len(means), 1))
     reference = labels.signature(means[best])[canonical]

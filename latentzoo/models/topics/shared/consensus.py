@@ -16,7 +16,7 @@ from latentzoo.data import Corpus
 from latentzoo.inference.protocols import Arrays, fixed_values
 from latentzoo.inference.results import modes
 from latentzoo.inference.results.modes import Consensus
-from latentzoo.inference.results.relabel import align_chains, best_order, reorder
+from latentzoo.inference.results.relabel import align_chains, best_order, reorder, sorted_order
 from latentzoo.inference.runtime.chains import Chain
 
 FOUND = 0.5  # the least overlap at which two chains have found the same topic
@@ -149,10 +149,7 @@ def find(model: Any, corpus: Corpus, num_tokens: float, chains: Sequence[Chain])
         mean = shares.mean(axis=0)
         is_small = (mean < modes.MINOR) & (mean > _NEGLIGIBLE)
         found[:, is_small] = _agreeing(tables, orders, best)[:, is_small]
-    ranking = np.empty(len(groups), int)
-    ranking[np.argsort(groups, kind="stable")] = np.lexsort(
-        (-np.average(shares, axis=0, weights=found), groups)
-    )
+    ranking = sorted_order(-np.average(shares, axis=0, weights=found), groups)
     orders, found = orders[:, ranking], found[:, ranking]
 
     own_orders = orders

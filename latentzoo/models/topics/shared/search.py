@@ -184,12 +184,8 @@ class Search:
 
     def odds(self, position: Position) -> np.ndarray:
         """Return the (word, topic) weights by which tokens outside the sample take their topics."""
-        return self.word_counts(position) + 0.01
-
-    def word_counts(self, position: Position) -> np.ndarray:
-        """Return the (word, topic) counts."""
         by_word = tuple(position.kernel.counts(position.lists)[1])
-        return sparse.csr_array(by_word, (self._vocab_size, position.num_topics)).toarray()
+        return sparse.csr_array(by_word, (self._vocab_size, position.num_topics)).toarray() + 0.01
 
     def _topics(self, position: Position) -> np.ndarray:
         return position.kernel.topics(position.lists, np.arange(self._room, dtype=np.uint16))
@@ -213,13 +209,9 @@ class Search:
     def _split(self, position: Position, target: int, turn: int) -> None:
         """Move some topics' tokens, in half of the documents, to new twins. Topics take turns."""
         size, topics = position.num_topics, self._topics(position)
-        rng, twins = (
-            np.random.default_rng([position.key, 1, turn]),
-            np.arange(size, dtype=np.uint16),
-        )
-        twins[np.arange(turn * (target - size), (turn + 1) * (target - size)) % size] = range(
-            size, target
-        )
+        rng, count = np.random.default_rng([position.key, 1, turn]), target - size
+        twins = np.arange(size, dtype=np.uint16)
+        twins[np.arange(turn * count, (turn + 1) * count) % size] = range(size, target)
         moves = np.repeat(rng.random(len(position.corpus)) < 0.5, position.corpus.lengths)
         position.lists = position.kernel.stock(np.where(moves, twins[topics], topics))
         position.num_topics = target
